@@ -1,0 +1,3 @@
+from cropyield_cli.cli import main
+
+main()

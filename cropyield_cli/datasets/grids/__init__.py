@@ -1,0 +1,1 @@
+"""Gridded weather: one module per producer."""

@@ -1,0 +1,1 @@
+"""Turn daily weather into monthly exposure by region."""

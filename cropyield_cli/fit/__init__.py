@@ -1,0 +1,1 @@
+"""Fit each model, and test it on years that it has not seen."""

@@ -1,0 +1,1 @@
+"""Check the inputs and restate them in one convention."""

@@ -1,0 +1,1 @@
+"""Carry the fitted models into each scenario."""

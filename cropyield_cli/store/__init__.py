@@ -1,0 +1,1 @@
+"""The output folder: what is in it, where that came from, and how it is replaced safely."""

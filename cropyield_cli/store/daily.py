@@ -1,0 +1,54 @@
+"""Daily weather at fixed sites: what ingest makes of tables and stations, as `ingest/weather/<name>.nc`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+from numpy.typing import NDArray
+
+from cropyield_cli.store.draft import Draft
+
+UNITS = {"tmin": "degC", "tmax": "degC", "precip": "mm", "sunshine": "h", "humidity": "percent", "wind": "m/s"}
+DAYS_BEFORE = 365
+"""Days kept before the first harvest year: for seasons across New Year, and to spin up the water balance."""
+
+
+@dataclass(frozen=True)
+class DailyWeather:
+    """A region is one site, or several that share its area. Days are consecutive, and NaN is missing."""
+
+    dates: NDArray[np.datetime64]
+    region: NDArray[np.str_]
+    """(site,)"""
+    weight: NDArray[np.float64]
+    """(site,), adding to 1 in each region."""
+    lat: NDArray[np.float64]
+    """(site,)"""
+    values: dict[str, NDArray[np.float32]]
+    """(day, site) for `tmin`, `tmax`, `precip` and any others."""
+
+
+def write_daily(draft: Draft, name: str, weather: DailyWeather) -> None:
+    with netCDF4.Dataset(draft.path(f"ingest/weather/{name}.nc"), "w") as file:
+        file.setncatts(draft.stamp({variable: UNITS.get(variable, "") for variable in weather.values}))
+        file.createDimension("time", len(weather.dates))
+        file.createDimension("site", len(weather.region))
+        time = file.createVariable("time", "i4", ("time",))
+        time.units = "days since 1970-01-01"
+        time[:] = weather.dates.astype("datetime64[D]").astype(np.int32)
+        file.createVariable("region", str, ("site",))[:] = weather.region.astype(object)
+        file.createVariable("weight", "f8", ("site",))[:] = weather.weight
+        file.createVariable("lat", "f8", ("site",))[:] = weather.lat
+        for variable, values in weather.values.items():
+            stored = file.createVariable(variable, "f4", ("time", "site"), contiguous=True, fill_value=False)
+            stored.units = UNITS.get(variable, "")
+            stored[:] = values
+
+
+def read_daily(path: Path) -> DailyWeather:
+    with netCDF4.Dataset(path) as file:
+        file.set_auto_mask(False)
+        values = {name: it[:] for name, it in file.variables.items() if it.dimensions == ("time", "site")}
+        dates = file["time"][:].astype("datetime64[D]")
+        return DailyWeather(dates, file["region"][:].astype(str), file["weight"][:], file["lat"][:], values)

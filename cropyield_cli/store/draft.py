@@ -1,0 +1,50 @@
+"""A step's files while they are written, each stamped with where it came from."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+STAMP = "cropyield"
+"""The Parquet metadata key, NetCDF attribute and JSON key under which provenance is kept."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    folder: Path
+    provenance: dict[str, Any]
+
+    def path(self, artifact: str) -> Path:
+        """Where to write an artifact, given by its final path within the output folder."""
+        path = self.folder / artifact
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def stamp(self, units: Mapping[str, str] | None = None, **facts: Any) -> dict[str, str]:
+        """Metadata for a Parquet schema, or attributes for a NetCDF file."""
+        return {STAMP: json.dumps(self.provenance | {"units": dict(units or {})} | facts)}
+
+    def table(
+        self, artifact: str, table: "pd.DataFrame | pa.Table", units: Mapping[str, str] | None = None, **facts: Any
+    ) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        arrow = table if isinstance(table, pa.Table) else pa.Table.from_pandas(table, preserve_index=False)
+        pq.write_table(arrow.replace_schema_metadata(self.stamp(units, **facts)), self.path(artifact))
+
+    def json(self, artifact: str, content: Mapping[str, Any]) -> None:
+        text = json.dumps({**content, STAMP: self.provenance}, allow_nan=False)
+        self.path(artifact).write_text(text, encoding="utf-8")
+
+
+def read_stamp(parquet: Path) -> dict[str, Any]:
+    """The provenance, `units` and further facts of a Parquet artifact."""
+    import pyarrow.parquet as pq
+
+    return json.loads(pq.read_schema(parquet).metadata[STAMP.encode()])
