@@ -1,0 +1,18 @@
+"""Distances on the sphere."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+EARTH_RADIUS_KM = 6371.0088
+
+
+def positions_km(lon: ArrayLike, lat: ArrayLike) -> NDArray[np.float64]:
+    """(point, 3) places in space, whose straight-line order of nearness is that along the surface."""
+    east, north = np.radians(np.asarray(lon, float)), np.radians(np.asarray(lat, float))
+    return EARTH_RADIUS_KM * np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], -1)
+
+
+def distances_km(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(first, second) great-circle distances between two sets of positions."""
+    chord = np.sqrt(sum((first[:, None, axis] - second[None, :, axis]) ** 2 for axis in range(3)))
+    return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / (2 * EARTH_RADIUS_KM), 1))
