@@ -1,0 +1,56 @@
+"""The arcs whose direction the data cannot tell: a graph's equivalence class."""
+
+import numpy as np
+
+from cropyield_cli.compiled import kernel
+from cropyield_cli.models.network.sets import as_members, as_sets, has
+
+
+def equivalence_classes(graphs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """The graphs with each reversible arc in both directions. An arc whose reverse is not allowed stays as it is."""
+    nodes = len(allowed)
+    adjacent = graphs | as_sets(as_members(graphs, nodes).swapaxes(1, 2))
+    classes = graphs | adjacent & allowed
+    _direct_compelled(graphs, adjacent, classes)
+    return classes
+
+
+@kernel()
+def _direct_compelled(graphs: np.ndarray, adjacent: np.ndarray, classes: np.ndarray) -> None:
+    for sample in range(len(graphs)):
+        parents, near, partial = graphs[sample], adjacent[sample], classes[sample]
+        changed = True
+        while changed:
+            changed = False
+            for target in range(len(parents)):
+                for source in range(len(parents)):
+                    undirected = has(parents[target], source) and has(partial[source], target)
+                    if undirected and _is_compelled(parents, near, partial, source, target):
+                        partial[source] &= ~(1 << target)
+                        changed = True
+
+
+@kernel()
+def _is_compelled(parents: np.ndarray, near: np.ndarray, partial: np.ndarray, source: int, target: int) -> bool:
+    """Whether source -> target is part of a collider, or follows from one of Meek's four rules."""
+    if parents[target] & ~near[source] & ~(1 << source):
+        return True
+    into_source, into_target = _directed_into(partial, source), _directed_into(partial, target)
+    if into_source & ~near[target]:
+        return True
+    for middle in range(len(parents)):
+        if has(into_target, middle):
+            into_middle = _directed_into(partial, middle)
+            colliding = into_target & near[source] & ~near[middle] & ~(1 << middle)
+            if has(into_middle, source) or colliding or into_middle & near[source] & ~near[target]:
+                return True
+    return False
+
+
+@kernel()
+def _directed_into(partial: np.ndarray, child: int) -> int:
+    directed = partial[child]
+    for node in range(len(partial)):
+        if has(partial[node], child):
+            directed &= ~(1 << node)
+    return directed

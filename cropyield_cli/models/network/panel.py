@@ -1,0 +1,28 @@
+"""Series of yield and weather as one array [region, year, variable], NaN where missing, and its folded rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+OUTCOME = 0
+"""The yield's place among the variables."""
+
+
+@dataclass(frozen=True)
+class Folded:
+    rows: np.ndarray
+    """Each year beside those before it, the present first. Sorted by year."""
+    year: np.ndarray
+
+    def by_year(self, values: np.ndarray) -> list[np.ndarray]:
+        """Splits values that run along the rows."""
+        return np.split(values, np.flatnonzero(np.diff(self.year)) + 1)
+
+
+def fold(series: np.ndarray, order: int) -> Folded:
+    """Within each region, and never across a year that lacks a value."""
+    padded = np.pad(series, ((0, 0), (order, 0), (0, 0)), constant_values=np.nan)
+    whole = sliding_window_view(~np.isnan(padded).any(axis=2), order + 1, axis=1).all(axis=2)
+    year, region = np.nonzero(whole.T)
+    return Folded(np.hstack([padded[region, year + order - lag] for lag in range(order + 1)]), year)

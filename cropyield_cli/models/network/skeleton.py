@@ -1,0 +1,81 @@
+"""Which pairs of nodes no set of others separates: MMPC and SI-HITON-PC."""
+
+import math
+
+import numpy as np
+
+from cropyield_cli.compiled import kernel
+from cropyield_cli.models.network.independence import p_value, partial_correlation
+from cropyield_cli.models.network.moments import Moments, workspace
+from cropyield_cli.models.network.sets import EMPTY, as_members, as_sets, has, next_subset
+
+Test = tuple[np.ndarray, float, float, np.ndarray, np.ndarray]
+"""A sample's scatter and count, alpha, and a workspace."""
+
+
+def skeletons(moments: Moments, allowed: np.ndarray, alpha: float, hiton: bool) -> np.ndarray:
+    """For each sample, each node's neighbours. An edge needs both its ends to keep the other."""
+    nodes = len(allowed)
+    arcs = as_members(allowed, nodes)
+    pairs = as_sets(arcs | arcs.T)
+    kept = as_members(_neighbours(moments.scatter, moments.count, pairs, alpha, hiton), nodes)
+    return as_sets(kept & kept.swapaxes(1, 2))
+
+
+@kernel()
+def _neighbours(scatter: np.ndarray, count: np.ndarray, pairs: np.ndarray, alpha: float, hiton: bool) -> np.ndarray:
+    nodes = len(pairs)
+    kept = np.empty((len(count), nodes), np.int64)
+    rating = np.empty(nodes)
+    factor, index = workspace(nodes)
+    for sample in range(len(count)):
+        test = (scatter[sample], count[sample], alpha, factor, index)
+        for target in range(nodes):
+            # As in bnlearn, MMPC conditions even on nodes that may not be joined to the target.
+            candidates = pairs[target] if hiton else ~(1 << target)
+            members = _admit(test, target, candidates, hiton, rating) if pairs[target] else EMPTY
+            kept[sample, target] = EMPTY
+            for node in range(nodes):
+                others = members & ~(1 << node)
+                if has(members & pairs[target], node) and _largest_p(test, target, node, others, EMPTY) <= alpha:
+                    kept[sample, target] |= 1 << node
+    return kept
+
+
+@kernel()
+def _admit(test: Test, target: int, candidates: int, hiton: bool, rating: np.ndarray) -> int:
+    """Takes the best-rated candidate in turn. MMPC then rates the rest again; HITON keeps to the first ratings."""
+    alpha, members = test[2], EMPTY
+    for node in range(len(rating)):
+        rating[node] = _largest_p(test, target, node, EMPTY, EMPTY) if has(candidates, node) else math.inf
+    while True:
+        best = 0
+        for node in range(len(rating)):
+            if rating[node] < rating[best]:
+                best = node
+        if rating[best] > alpha:
+            return members
+        rating[best] = math.inf
+        if hiton and _largest_p(test, target, best, members, EMPTY) > alpha:
+            continue
+        for node in range(len(rating)):
+            if not hiton and rating[node] <= alpha:
+                rating[node] = max(rating[node], _largest_p(test, target, node, members, 1 << best))
+        members |= 1 << best
+
+
+@kernel()
+def _largest_p(test: Test, x: int, y: int, optional: int, always: int) -> float:
+    """Given `always` and each subset of `optional`. Any value above alpha stands for all such values."""
+    scatter, count, alpha, factor, index = test
+    largest, subset = 0.0, EMPTY
+    while True:
+        correlation, size = partial_correlation(scatter, x, y, subset | always, factor, index)
+        half_t_squared = max(count - size, 0.0) * correlation**2 / (1 - correlation**2) / 2
+        # The normal law's tail is the thinner, and far cheaper: it settles most tests.
+        if math.erfc(math.sqrt(half_t_squared)) > alpha:
+            return 1.0
+        largest = max(largest, p_value(correlation, count - size))
+        subset = next_subset(subset, optional)
+        if largest > alpha or subset == EMPTY:
+            return largest
