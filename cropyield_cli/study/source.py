@@ -1,8 +1,49 @@
-"""The settings that every weather source has."""
+"""The settings that every weather source has, and those of every saved table."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import AfterValidator, BeforeValidator
+
+from cropyield_cli.errors import suggestion
 from cropyield_cli.study.base import Paths, Section
+
+
+def _directives(spelling: str) -> str:
+    """Takes the spreadsheet's way of writing a format too: DD/MM/YYYY."""
+    if "%" not in spelling:
+        spelling = spelling.upper()
+        for letters, directive in {"MMM": "%b", "MM": "%m", "DD": "%d", "YYYY": "%Y", "YY": "%y"}.items():
+            spelling = spelling.replace(letters, directive)
+    return spelling
+
+
+def _whole_date(spelling: str) -> str:
+    parts = sorted(part[:1] for part in spelling.lower().replace("%b", "%m").split("%")[1:])
+    if parts not in (["d", "m", "y"], ["j", "y"]) or "%D" in spelling or "%M" in spelling or "%J" in spelling:
+        raise ValueError(f"'{spelling}' must hold the day, month and year once each, as in \"%d/%m/%Y\" or DD/MM/YYYY")
+    return spelling
+
+
+DateFormat = Annotated[str, BeforeValidator(lambda it: _directives(str(it))), AfterValidator(_whole_date)]
+
+
+def known_keys(given: dict[str, str], valid: list[str]) -> dict[str, str]:
+    for key in given:
+        if key not in valid:
+            raise ValueError(f"unknown key '{key}'. {suggestion(key, valid)}")
+    return given
+
+
+class SavedTable(Section):
+    columns: dict[str, str] = {}
+    """The heading of each column that does not go by a usual name."""
+    decimal: Literal[".", ","] | None = None
+    """Needed only where the file leaves it open, as with 1,234 alone."""
+
+
+class DatedTable(SavedTable):
+    date_format: DateFormat | None = None
+    """Needed only where the file leaves it open, as with 01/02/2001 alone."""
 
 
 class WeatherSource(Section):

@@ -1,0 +1,79 @@
+"""The refusal of weather that cannot be what it is declared to be, whatever its source.
+
+Values are in our units and NaN is missing. `place` turns an index of the array into words: a place and a date.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cropyield_cli.errors import UserError
+
+Place = Callable[..., str]
+RANGES = {
+    "tmin": (-90.0, 60.0, "°C"),
+    "tmax": (-90.0, 65.0, "°C"),
+    "precip": (-0.01, 2000.0, "mm"),  # climate models round a little below zero
+    "sunshine": (0.0, 24.0, "hours"),
+    "humidity": (0.0, 105.0, "percent"),
+    "wind": (0.0, 120.0, "m/s"),
+}
+MISSING_CODES = (-9999.0, -9999.9, -9988.0, -999.9, -999.0, -99.9, -99.0, 9988.0, 9999.0, 9999.9)
+"""Numbers that stand for "no value" in weather tables, before any conversion."""
+MOST_SWAPPED = 0.05
+
+
+def impossible(variable: str, values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where values lie beyond anything ever measured."""
+    low, high, _ = RANGES.get(variable, (-np.inf, np.inf, ""))
+    return (values < low) | (values > high)
+
+
+def check_values(
+    variable: str, values: NDArray[Any], unit: str | None, where: str, place: Place, tolerated: float = 0.0
+) -> None:
+    """Refuses the values if more than the `tolerated` share of them is impossible."""
+    wrong = impossible(variable, values)
+    count = np.count_nonzero(wrong)
+    if count and count > tolerated * np.count_nonzero(~np.isnan(values)):
+        low, high, ours = RANGES[variable]
+        first = np.unravel_index(wrong.argmax(), wrong.shape)
+        raise UserError(
+            f"{where}: {count:,} values of {variable} cannot be in the unit '{unit}'. For {place(*first)} it would be "
+            f"{values[first]:.6g} {ours}, outside {round(low)} to {high:g}. Mend `units`, or the values."
+        )
+
+
+def check_climate(variable: str, values: NDArray[Any], unit: str | None, where: str) -> None:
+    """Refuses a (day, ...) record of a year or more whose days are each possible, but not all together."""
+    if len(values) < 365 or variable not in ("tmax", "precip"):
+        return
+    sample = values.reshape(len(values), -1)[:, :: max(1, values[0].size // 50)]
+    if np.count_nonzero(~np.isnan(sample).all(axis=1)) < 365:
+        return
+    highest, mean = np.nanmax(sample), np.nanmean(sample)
+    if variable == "tmax" and highest < 10 and mean < 0:
+        fault = f"no day would be warmer than {highest:.1f} °C"
+    elif variable == "precip" and mean > 40:
+        fault = f"an average day would have {mean:.0f} mm"
+    elif variable == "precip" and 0 < highest < 0.5:
+        fault = f"the wettest day would have {highest:.2g} mm"
+    else:
+        return
+    raise UserError(f"{where}: {variable} cannot be in the unit '{unit}': {fault}. Mend `units`.")
+
+
+def check_order(tmin: NDArray[Any], tmax: NDArray[Any], where: str, place: Place) -> None:
+    """A rare tmin above tmax is ordinary, and is swapped later. More means that the inputs are mixed up."""
+    swapped = tmin > tmax
+    count = np.count_nonzero(swapped)
+    pairs = count + np.count_nonzero(tmin <= tmax)
+    if count > MOST_SWAPPED * pairs:
+        first = np.unravel_index(swapped.argmax(), swapped.shape)
+        raise UserError(
+            f"{where}: tmin is above tmax in {count:,} of {pairs:,} values ({count / pairs:.0%}), as for "
+            f"{place(*first)}: {tmin[first]:.1f} and {tmax[first]:.1f} °C. The two seem to be exchanged: "
+            "check the columns or files that they come from."
+        )

@@ -1,0 +1,126 @@
+"""Rows of a table, whose columns are turned into text, numbers or dates. Each distinct cell is parsed once."""
+
+import calendar
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cropyield_cli.datasets.tables.dates import Dates, parse_dates
+from cropyield_cli.datasets.tables.names import fold, positions, tidy
+from cropyield_cli.datasets.tables.numbers import parse_numbers
+from cropyield_cli.errors import UserError
+
+MONTHS = {name: number for names in (calendar.month_name, calendar.month_abbr) for number, name in enumerate(names)}
+del MONTHS[""]
+
+
+@dataclass
+class Notation:
+    """How a file writes numbers and dates, as far as that is known."""
+
+    decimal: str | None = None
+    date_format: str | None = None
+    seen_formats: dict[str, str | None] = field(default_factory=dict)
+    """By column: what earlier rows have settled holds for later ones."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    path: Path
+    arrow: pa.Table
+    notation: Notation
+
+    def __len__(self) -> int:
+        return self.arrow.num_rows
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Cells":
+        return self if chosen.all() else replace(self, arrow=self.arrow.filter(chosen))
+
+    def text(self, column: str) -> pd.Categorical:
+        """Tidied text; an empty cell is the empty string."""
+        distinct, codes = self._distinct(column)
+        places, labels = pd.factorize(np.array([tidy(it) for it in distinct.to_pylist()], dtype=object))
+        return pd.Categorical.from_codes(places[codes], labels, validate=False)
+
+    def positions(self, column: str, known: Sequence[str]) -> NDArray[np.intp]:
+        """The place of each row's label in `known`, or -1."""
+        labels = self.text(column)
+        return positions(labels.categories, known)[labels.codes]
+
+    def among(self, column: str, wanted: Iterable[str]) -> NDArray[np.bool_]:
+        """The rows whose label is one of those wanted, however it is spelt."""
+        folded = {fold(it) for it in wanted}
+        return self.satisfy(column, lambda label: fold(label) in folded)
+
+    def satisfy(self, column: str, test: Callable[[str], Any]) -> NDArray[np.bool_]:
+        labels = self.text(column)
+        return np.array([bool(test(it)) for it in labels.categories], dtype=bool)[labels.codes]
+
+    def numbers(self, column: str, marks: Mapping[str, float] | None = None) -> NDArray[np.float64]:
+        """NaN where there is no value. `marks` are words that stand for values, in any case: `{"trace": 0}`."""
+        values = self._plain_numbers(self.arrow[column])
+        if values is None:
+            distinct, codes = self._distinct(column)
+            values = parse_numbers(distinct, self.notation.decimal, marks or {}, self._name(column))[codes]
+        if np.isinf(values).any():
+            raise UserError(f"{self._name(column)} holds an infinite value. Mend it, or leave the cell empty.")
+        return values
+
+    def years(self, column: str) -> NDArray[np.float64]:
+        """NaN for cells without a digit, such as `Total`."""
+        labels = self.text(column)
+        years = np.full(len(labels.categories), np.nan)
+        for place, label in enumerate(labels.categories):
+            if whole := re.fullmatch(r"([12])[,. ]?(\d{3})([.,]0+|-\d\d-\d\d([T ].*)?)?", label):
+                years[place] = int(whole[1] + whole[2])
+            elif re.search(r"\d", label):
+                raise UserError(f"{self._name(column)}: '{label}' is not a year. Give one year, in four digits.")
+        return years[labels.codes]
+
+    def months(self, column: str) -> NDArray[np.float64]:
+        """From numbers or English names."""
+        months = self.numbers(column, MONTHS)
+        if (wrong := ~np.isin(months, range(1, 13)) & ~np.isnan(months)).any():
+            raise UserError(f"{self._name(column)}: {months[wrong][0]:g} is not a month. Use 1 to 12.")
+        return months
+
+    def dates(self, column: str) -> Dates:
+        """Calendar days as written, whatever the time of day or zone. NaT for cells without a digit."""
+        cells = self.arrow[column]
+        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+            local = pc.local_timestamp(cells) if getattr(cells.type, "tz", None) else cells
+            return local.cast(pa.date32()).to_numpy()
+        labels, seen = self.text(column), self.notation.seen_formats
+        spelling = self.notation.date_format or seen.get(column)
+        dates, seen[column] = parse_dates(list(labels.categories), spelling, self._name(column))
+        return dates[labels.codes]
+
+    def _name(self, column: str) -> str:
+        return f"{self.path}, column '{column}'"
+
+    def _plain_numbers(self, cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
+        is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+        if not is_number and not (pa.types.is_string(cells.type) and self.notation.decimal == "."):
+            return None
+        try:
+            return cells.cast(pa.float64(), safe=False).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+
+    def _distinct(self, column: str) -> tuple[pa.Array, NDArray[np.integer[Any]]]:
+        """The distinct cells that occur, as text, and each row's place among them."""
+        cells = self.arrow[column]
+        encoded = (cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()).combine_chunks()
+        distinct = pa.concat_arrays([encoded.dictionary.cast(pa.string()).fill_null(""), pa.array([""])])
+        codes = encoded.indices.cast(pa.int32()).fill_null(len(distinct) - 1).to_numpy()
+        occurs = np.zeros(len(distinct), dtype=bool)
+        occurs[codes] = True
+        return distinct.filter(occurs), (occurs.cumsum(dtype=np.int32) - 1)[codes]

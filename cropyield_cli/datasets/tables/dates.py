@@ -1,0 +1,64 @@
+"""Dates as people write them. One spelling must fit a whole column, so day and month are never swapped in silence."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cropyield_cli.errors import UserError
+
+SERIAL = "spreadsheet day numbers"
+_WITH_YEAR = ("%d-%m-{}", "%m-%d-{}", "%d-%b-{}", "%d-%B-{}", "%b-%d-{}", "%B-%d-{}", "%d%b{}")
+FORMATS = ("%Y-%m-%d", "%Y%m%d", "%Y-%b-%d", *(it.format(year) for year in ("%Y", "%y") for it in _WITH_YEAR))
+_TIME_OF_DAY = r"[T ]\s*\d{1,2}:\d\d.*$"
+_SEPARATORS = r"[\s/.,-]+"
+Dates = NDArray[np.datetime64]
+
+
+def parse_dates(texts: list[str], date_format: str | None, where: str) -> tuple[Dates, str | None]:
+    """The dates, and the spelling that they have. Cells without a digit, such as `Total`, give NaT."""
+    given = pd.Series(texts, dtype=object)
+    dated = given.str.contains(r"\d").to_numpy(dtype=bool)
+    result = np.full(len(given), np.datetime64("NaT", "D"))
+    if not dated.any():
+        return result, date_format
+    given = given[dated]
+    plain = given.str.replace(_TIME_OF_DAY, "", regex=True).str.replace(_SEPARATORS, "-", regex=True)
+    candidates = [date_format] if date_format else [*FORMATS, "%y-%m-%d", SERIAL]
+    readings = {it: _read(plain, it) for it in candidates if not np.isnat(_read(plain[:1], it)[0])}
+    whole = {spelling: dates for spelling, dates in readings.items() if not np.isnat(dates).any()}
+    if not whole:
+        best = min((np.isnat(dates) for dates in readings.values()), key=np.sum, default=np.ones(1))
+        odd = given.iloc[int(best.argmax())]
+        like = f" written like '{given.iloc[int(best.argmin())]}'" if readings else ""
+        raise UserError(f"{where}: '{odd}' is not a date{like}. Write every date as 2001-12-31, or set `date_format`.")
+    (spelling, dates), *others = whole.items()
+    for other, other_dates in others:
+        if (differs := dates != other_dates).any():
+            at = int(differs.argmax())
+            raise UserError(
+                f"{where}: '{given.iloc[at]}' may be {dates[at]} or {other_dates[at]}. Say which, with "
+                f'`date_format: "{spelling}"` or `date_format: "{other}"`.'
+            )
+    result[dated] = dates
+    return result, None if others else spelling
+
+
+def _read(texts: pd.Series, spelling: str) -> Dates:
+    if spelling == SERIAL:
+        days = pd.to_numeric(texts.where(texts.str.fullmatch(r"\d{5}")))
+        return np.datetime64("1899-12-30") + days.to_numpy().astype("timedelta64[D]")
+    if spelling == "%Y%m%d":
+        texts = texts.where(texts.str.len() == 8)
+    pattern = pd.Series([spelling]).str.replace(_TIME_OF_DAY + "|[T ]%H.*", "", regex=True)
+    dates = pd.to_datetime(texts, format=pattern.str.replace(_SEPARATORS, "-", regex=True)[0], errors="coerce")
+    if "%y" in spelling:  # records are of the past
+        dates = dates.mask(dates > pd.Timestamp.now(), dates - pd.DateOffset(years=100))
+    return dates.to_numpy().astype("datetime64[D]")
+
+
+def dates_from_parts(year: NDArray[np.float64], month: NDArray[np.float64], day: NDArray[np.float64]) -> Dates:
+    """NaT where a part is missing or there is no such day."""
+    months = ((year - 1970) * 12 + month - 1).astype("timedelta64[M]") + np.datetime64("1970-01")
+    dates = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
+    exists = (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == months)
+    return np.where(exists, dates, np.datetime64("NaT", "D"))
