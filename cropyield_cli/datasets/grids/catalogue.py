@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 Variable = Literal["tmin", "tmax", "precip"]
+Calendar = Literal["standard", "julian", "noleap", "all_leap", "360_day"]
 HISTORICAL = "historical"
 
 
@@ -40,7 +41,7 @@ class GridFile:
     offset: float
     missing: list[float]
     """Stored values that mean no data, as NaN always does."""
-    calendar: Literal["standard", "julian", "noleap", "all_leap", "360_day"]
+    calendar: Calendar
     dates: list[int]
     """YYYYMMDD for each step of the time axis."""
 
@@ -50,6 +51,9 @@ class Catalogue:
     dataset: str
     grids: list[Grid]
     files: list[GridFile]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"dataset": self.dataset, "grids": list(map(vars, self.grids)), "files": list(map(vars, self.files))}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:

@@ -1,0 +1,50 @@
+"""Dates as YYYYMMDD numbers, in any CF calendar."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from functools import cache
+from typing import Any
+
+import cftime
+
+from cropyield_cli.datasets.grids.catalogue import Calendar
+
+CALENDARS: dict[str, Calendar] = {
+    "standard": "standard",
+    "gregorian": "standard",
+    "proleptic_gregorian": "standard",
+    "julian": "julian",
+    "noleap": "noleap",
+    "365_day": "noleap",
+    "all_leap": "all_leap",
+    "366_day": "all_leap",
+    "360_day": "360_day",
+}
+
+
+def number(moment: Any) -> int:
+    return moment.year * 10_000 + moment.month * 100 + moment.day
+
+
+def moment(date: int, calendar: str) -> cftime.datetime:
+    return cftime.datetime(date // 10_000, date // 100 % 100, date % 100, calendar=calendar)
+
+
+def text(date: int) -> str:
+    return f"{date // 10_000:04}-{date // 100 % 100:02}-{date % 100:02}"
+
+
+@cache
+def _year(year: int, calendar: str) -> list[int]:
+    first = cftime.datetime(year, 1, 1, calendar=calendar)
+    days = (first + timedelta(days=day) for day in range(366))
+    return [number(day) for day in days if day.year == year]
+
+
+def days_of(years: Iterable[int], calendar: str = "standard") -> list[int]:
+    """Every date of the years."""
+    return [date for year in years for date in _year(year, calendar)]
+
+
+def shifted(dates: list[int], days: int, calendar: str) -> list[int]:
+    return [number(moment(date, calendar) + timedelta(days=days)) for date in dates] if days else dates

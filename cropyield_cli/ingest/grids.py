@@ -1,0 +1,113 @@
+"""Checks a gridded source's files and writes their catalogue. The grids stay where they are."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cropyield_cli.datasets.grids.calendars import shifted
+from cropyield_cli.datasets.grids.catalogue import Catalogue, Grid, GridFile
+from cropyield_cli.datasets.grids.layers import Candidate, Layer, NoDailyWeatherError
+from cropyield_cli.datasets.grids.producers import PRODUCERS
+from cropyield_cli.errors import UserError, listing, suggestion
+from cropyield_cli.ingest.grids_dates import Finding, absent_dates, check_each_date_once, latest_releases
+from cropyield_cli.ingest.grids_memory import Memory
+from cropyield_cli.ingest.grids_sample import Sampler
+from cropyield_cli.progress import bar
+from cropyield_cli.store.draft import Draft
+from cropyield_cli.store.job import Job
+from cropyield_cli.store.steps import Step
+from cropyield_cli.study.files import find_files
+from cropyield_cli.study.grids import GridWeather
+
+SAME_PLACE = 2e-5
+"""In degrees. Printed digits vary between a producer's releases."""
+
+
+def ingest_grids(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -> pd.DataFrame:
+    settings, key = job.study.weather[step.weather], f"weather.{step.weather}"
+    assert isinstance(settings, GridWeather)
+    find_files(job.folder, [path for path in settings.path if step.inputs.get(path) == "absent"])
+    candidates = [Candidate(job.folder, path, mark, key, settings) for path, mark in step.inputs.items()]
+    layers, unused = _describe(candidates, Memory(job, step), Sampler(regions))
+    _check_something_found(layers, unused, settings, key)
+    layers, replaced = latest_releases(_chosen_members(layers, settings, key))
+    grids, files = _number_grids(layers)
+    files = [replace(file, dates=shifted(file.dates, settings.shift_days, file.calendar)) for file in files]
+    check_each_date_once(files, key)
+    catalogue = Catalogue(settings.dataset, grids, files)
+    draft.json(f"ingest/weather/{step.weather}.json", catalogue.to_json())
+    findings = [*unused, *replaced, *absent_dates(files, job.study.years)]
+    return pd.DataFrame(map(vars, findings), columns=["item", "reason", "count"])
+
+
+def _describe(candidates: list[Candidate], memory: Memory, sampler: Sampler) -> tuple[list[Layer], list[Finding]]:
+    """The layers of all files, and the files that hold none. Only new and changed files are opened."""
+    layers, unused = [], []
+    with memory.saved(), bar("Checking grids", len(candidates)) as advance:
+        for candidate in candidates:
+            try:
+                layers += memory.recall(candidate) or memory.keep(candidate, _checked_layers(candidate, sampler))
+            except NoDailyWeatherError as cause:
+                unused.append(Finding(candidate.path, f"file not used: {cause}", 1))
+            advance(1)
+    return layers, unused
+
+
+def _checked_layers(candidate: Candidate, sampler: Sampler) -> list[Layer]:
+    layers = PRODUCERS[candidate.settings.dataset](candidate)
+    for layer in layers:
+        sampler.check(candidate, layer)
+    return layers
+
+
+def _check_something_found(layers: list[Layer], unused: list[Finding], settings: GridWeather, key: str) -> None:
+    if not layers:
+        causes = "".join(f"\n  {it.item}: {it.reason.partition(': ')[2]}" for it in unused[:5])
+        raise UserError(
+            f"{key}: nothing in {listing(settings.path)} is daily `{settings.dataset}` weather. "
+            f"Mend `path` or `dataset`.{causes}"
+        )
+    held = {layer.file.variable for layer in layers}
+    for variable, name in settings.variables.items():
+        if variable not in held:
+            raise UserError(f"{key}.variables.{variable}: no file holds {variable} under the name '{name}'. Mend it.")
+
+
+def _chosen_members(layers: list[Layer], settings: GridWeather, key: str) -> list[Layer]:
+    """A member is named after its model, and after its variant too if the files hold several of that model."""
+    variants: dict[str, set[str]] = {}
+    for layer in layers:
+        variants.setdefault(layer.file.member, set()).update(filter(None, [layer.variant]))
+    chosen, known = [], set(variants)
+    for layer in layers:
+        model = layer.file.member
+        member = f"{model}_{layer.variant}" if len(variants[model]) > 1 else model
+        known.add(member)
+        if not settings.members or model in settings.members or member in settings.members:
+            chosen.append(layer if member == model else replace(layer, file=replace(layer.file, member=member)))
+    for name in settings.members or ():
+        if name not in known:
+            raise UserError(f"{key}.members: no file holds '{name}'. {suggestion(name, sorted(filter(None, known)))}")
+    return chosen
+
+
+def _number_grids(layers: list[Layer]) -> tuple[list[Grid], list[GridFile]]:
+    """The distinct grids, and the files in order of run, variable and date, each with its grid's number."""
+    grids: list[Grid] = []
+    numbers: dict[int, int] = {}  # by identity, since thousands of files share a few Grid objects
+    files = []
+    for layer in sorted(
+        layers, key=lambda it: (it.file.member, it.file.experiment, it.file.variable, it.file.dates[0])
+    ):
+        if id(layer.grid) not in numbers:
+            number = next((n for n, grid in enumerate(grids) if _same_cells(grid, layer.grid)), len(grids))
+            grids += [layer.grid] if number == len(grids) else []
+            numbers[id(layer.grid)] = number
+        files.append(replace(layer.file, grid=numbers[id(layer.grid)]))
+    return grids, files
+
+
+def _same_cells(first: Grid, second: Grid) -> bool:
+    pairs = ((first.lon, second.lon), (first.lat, second.lat))
+    return all(len(one) == len(other) and np.allclose(one, other, 0, SAME_PLACE) for one, other in pairs)
