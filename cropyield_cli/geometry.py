@@ -16,3 +16,10 @@ def distances_km(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDA
     """(first, second) great-circle distances between two sets of positions."""
     chord = np.sqrt(sum((first[:, None, axis] - second[None, :, axis]) ** 2 for axis in range(3)))
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / (2 * EARTH_RADIUS_KM), 1))
+
+
+def nearest(points: NDArray[np.floating], among: NDArray[np.floating], count: int) -> NDArray[np.intp]:
+    """(point, count) indices of the nearest positions, nearest first; fewer if there are not so many."""
+    from scipy.spatial import KDTree
+
+    return KDTree(among).query(points, k=range(1, min(count, len(among)) + 1))[1]

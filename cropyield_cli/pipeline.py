@@ -10,7 +10,9 @@ from cropyield_cli.plan import STAGES, Plan, plan
 from cropyield_cli.progress import log
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
+from cropyield_cli.study.base import span
 from cropyield_cli.study.study import Study
+from cropyield_cli.study.validation import FEWEST_YEARS
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ def run_stages(job: Job, stages: Sequence[str], limits: Limits) -> list[str]:
     """Returns the stages that had work to do."""
     limits.check(job.study)
     steps = plan(job.study, job.folder, stages[-1])
+    if "fit" in stages and len(span(job.study.years)) <= FEWEST_YEARS:
+        raise UserError(
+            f"{job.study_file}: years: {list(job.study.years)} is too few years to fit and test a model; at least "
+            f"{FEWEST_YEARS + 1} are needed. Widen `years`, or stop earlier with `--until exposure`."
+        )
     wanted = [step for step in steps.values() if limits.admit(step)]
     worked = []
     with job.store.locked():

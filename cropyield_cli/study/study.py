@@ -36,8 +36,18 @@ def required(section: Given | None, key: str) -> Given:
     return section
 
 
+class Truth(Section):
+    """What a simulated study was made from, for the report to show beside the estimates."""
+
+    coefficients: dict[str, float] = {}
+    change_pct: dict[str, float] = {}
+
+
 class Study(Section):
     version: Literal[1] = 1
+    title: Annotated[str, Field(max_length=300)] | None = None
+    simulated: bool = False
+    truth: Truth | None = None
     years: Years
     output: str | None = None
     seed: Annotated[int, Field(ge=0)] = 0

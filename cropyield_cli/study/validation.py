@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 from cropyield_cli.study.base import Section, Year, Years
 
 SCHEMES = ("folds", "holdout", "rolling", "hottest")
+FEWEST_YEARS = 5
+"""That any model may learn from."""
 
 
 class Rolling(Section):

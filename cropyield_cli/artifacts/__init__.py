@@ -1,0 +1,1 @@
+"""Artifacts that several stages read, as the types that the models use."""

@@ -1,0 +1,85 @@
+"""Joins yields to seasons of weather for one model, and lists the yields that it cannot use."""
+
+import zlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from cropyield_cli.artifacts.records import Records, read_records
+from cropyield_cli.artifacts.seasons import ExposureTable
+from cropyield_cli.errors import UserError, listing
+from cropyield_cli.fit.splits import Split, hottest_first, make_splits
+from cropyield_cli.models.panel import Panel, Weather
+from cropyield_cli.store.job import Job
+from cropyield_cli.study.families.common import Needs, PanelModel
+from cropyield_cli.study.study import required
+
+
+@dataclass(frozen=True)
+class Inputs:
+    records: Records
+    weather: Weather
+    """Every complete season, with a yield or not."""
+    panel: Panel
+    excluded: pd.DataFrame
+    splits: list[Split]
+
+
+def read_inputs(job: Job, model: str) -> Inputs:
+    study, settings = job.study, job.study.models[model]
+    records = read_records(job.store)
+    weather = exposure_table(job, records, model, f"exposure/{study.weather_of(model)}.parquet").read().weather
+    by_area = isinstance(settings, PanelModel) and settings.weights == "area"
+    if by_area and not records.has_area:
+        raise UserError("`weights: area` needs harvested areas. Name their column in `yields.columns.area`.")
+    panel, excluded = _join(records, weather, settings.response == "log", by_area, _needs(job, model).covariates)
+    by_heat = None
+    if study.validation.hottest:
+        first = ExposureTable(job.store.path(f"exposure/{study.observed_weather()[0]}.parquet"), records.places, study)
+        ranked, _ = _join(records, first.read().weather, in_logs=False, by_area=False, covariates=())
+        by_heat = hottest_first(ranked.weather, ranked.area)
+    splits = make_splits(study.validation, study.years, panel.years, study.seed, by_heat)
+    return Inputs(records, weather, panel, excluded, splits)
+
+
+def exposure_table(job: Job, records: Records, model: str, artifact: str) -> ExposureTable:
+    return ExposureTable(job.store.path(artifact), records.places, job.study, bins=_needs(job, model).bins)
+
+
+def generator(job: Job, *purpose: object) -> np.random.Generator:
+    """A stream of its own for each purpose, so that no number depends on what else ran, or in what order."""
+    return np.random.default_rng([job.study.seed, *(zlib.crc32(str(part).encode()) for part in purpose)])
+
+
+def _needs(job: Job, model: str) -> Needs:
+    return job.study.models[model].needs(required(job.study.exposure, "exposure").thresholds)
+
+
+def _join(
+    records: Records, weather: Weather, in_logs: bool, by_area: bool, covariates: tuple[str, ...]
+) -> tuple[Panel, pd.DataFrame]:
+    yields, area = records.yields, records.areas()
+    seasons = pd.MultiIndex.from_arrays([weather.region, weather.year])
+    season = seasons.get_indexer(pd.MultiIndex.from_frame(yields[["region", "year"]]))
+    faults = {
+        "the season's weather is incomplete": season < 0,
+        "a yield of zero has no logarithm": in_logs & (yields["yield"] <= 0),
+        "no harvested area to weight by": by_area & (area <= 0),
+    } | {f"no value of {name}": yields[name].isna() for name in covariates}
+    reason = np.select(list(faults.values()), list(faults), "")
+    usable = reason == ""
+    if not usable.any():
+        raise UserError(
+            f"none of the {len(yields):,} yields can be used: {listing(np.unique(reason))}. Check that the weather "
+            "covers `years` and the whole of `exposure.season`; ingest/excluded.parquet lists what was left out."
+        )
+    left = yields[~usable]
+    ids = np.array(records.places.ids)[left["region"]]
+    excluded = pd.DataFrame({"region": ids, "year": left["year"].to_numpy(), "reason": reason[~usable]})
+    values = yields["yield"].to_numpy(float)[usable]
+    rows = replace(
+        weather.take(season[usable]), covariates={it: yields[it].to_numpy(float)[usable] for it in covariates}
+    )
+    weight = area[usable] if by_area else np.ones(len(values))
+    return Panel(records.places, rows, np.log(values) if in_logs else values, weight, area[usable]), excluded

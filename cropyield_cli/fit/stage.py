@@ -1,0 +1,60 @@
+"""The fit stage."""
+
+import pandas as pd
+
+from cropyield_cli.errors import UserError
+from cropyield_cli.fit.panel_model import fit_panel_model
+from cropyield_cli.fit.scores import covered, on_shared_rows, score
+from cropyield_cli.store.draft import Draft, read_stamp
+from cropyield_cli.store.job import Job
+from cropyield_cli.store.steps import Step
+
+
+def run(job: Job) -> None:
+    try:
+        for step in job.of_kind("model"):
+            with job.store.writing(step) as draft:
+                _fit(job, step, draft)
+    finally:
+        # Also after a model has failed, so that the scores never speak of a fit that was since replaced.
+        for step in job.of_kind("scores"):
+            if job.store.gathered(step):
+                with job.store.writing(step) as draft:
+                    _write_scores(job, [it.model for it in job.store.gathered(step)], draft)
+
+
+def _fit(job: Job, step: Step, draft: Draft) -> None:
+    settings = job.study.models[step.model]
+    try:
+        if settings.family == "dbn":
+            from cropyield_cli.fit.network import fit_network
+
+            fit_network(job, step, draft)
+        else:
+            fit_panel_model(job, step.model, settings, draft)
+    except UserError as error:
+        raise UserError(f"{job.study_file}: models.{step.model}: {error}") from error
+
+
+def _write_scores(job: Job, models: list[str], draft: Draft) -> None:
+    study, benchmark = job.study, job.study.benchmark()
+    predictions = {model: pd.read_parquet(job.store.path(f"fit/{model}/predictions.parquet")) for model in models}
+    totals = [pd.read_parquet(job.store.path(f"fit/{model}/totals.parquet")) for model in models]
+    unit = read_stamp(job.store.path(f"fit/{models[0]}/predictions.parquet"))["units"]["observed"]
+
+    def write(artifact: str, tables: dict[str, pd.DataFrame], **columns: list[int]) -> None:
+        by_fold = study.validation.folds is not None
+        scores = [
+            {"model": model} | score(rows, tables.get(benchmark), study.models[model].response, by_fold)
+            for model, rows in tables.items()
+        ]
+        units = dict.fromkeys(("rmse", "mae", "bias", "crps"), unit)
+        draft.table(artifact, pd.DataFrame(scores).assign(**columns), units, benchmark=benchmark)
+
+    write(
+        "fit/scores.parquet",
+        predictions,
+        totals=[len(it) for it in totals],
+        totals_covered=[covered(it).sum() for it in totals],
+    )
+    write("fit/shared_scores.parquet", on_shared_rows(predictions))

@@ -1,0 +1,160 @@
+"""What every panel family returns: draws of a linear predictor, and the noise around it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+import numpy as np
+
+from cropyield_cli.models.panel import Floats, Integers, Panel, Weather
+from cropyield_cli.study.families.common import Trend
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEGREES = {"none": 0, "linear": 1, "quadratic": 2}
+
+
+class Design(Protocol):
+    """Turns weather into terms. A frozen dataclass of plain data: all that it learnt is saved with the fit."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    @property
+    def units(self) -> Sequence[str]:
+        """What each coefficient is per."""
+        ...
+
+    def matrix(self, weather: Weather) -> Floats:
+        """(row, term)"""
+        ...
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """How the predictor moves with the years, weather aside."""
+
+    origin: float
+    degree: int
+    unit: Integers
+    """(region,) which trend each region follows."""
+    years: Integers
+    """The years that have an effect of their own. Any other year's is zero."""
+    effects_last: bool = False
+    """The year effects are a wandering technology, not passing shocks: later years keep the last one."""
+
+    @classmethod
+    def of(cls, panel: Panel, trend: Trend, year_effects: bool = False) -> Self:
+        """A trend for each group, centred on the panel's years."""
+        return cls(
+            float(panel.years.mean()), DEGREES[trend], panel.places.group, panel.years[: None if year_effects else 0]
+        )
+
+    def powers(self, years: Integers) -> Floats:
+        """(year, degree) powers of the decades since the origin."""
+        return ((np.asarray(years) - self.origin) / 10)[..., None] ** np.arange(1, self.degree + 1)
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The first axis of each array is the draw."""
+
+    slopes: Floats
+    """(draw, term)"""
+    level: Floats
+    """(draw, region); NaN for a region of which the model can say nothing."""
+    trend: Floats
+    """(draw, unit, degree)"""
+    year_effects: Floats
+    """(draw, year of the timeline)"""
+
+    def __len__(self) -> int:
+        return len(self.slopes)
+
+    @classmethod
+    def combine(cls, join: Callable[[list[Floats]], Floats], parts: Iterable[Self]) -> Self:
+        """Applies `join` to each field of the parts in turn."""
+        listed = list(parts)
+        return cls(*(join([getattr(part, it.name) for part in listed]) for it in fields(cls)))
+
+    @classmethod
+    def stack(cls, parts: Iterable[Self]) -> Self:
+        return cls.combine(np.concatenate, parts)
+
+    def take(self, draws: Integers | slice) -> Self:
+        return self.combine(lambda arrays: arrays[0][draws], [self])
+
+    def mean(self) -> Self:
+        return self.combine(lambda arrays: arrays[0].mean(axis=0, keepdims=True), [self])
+
+    def without_weather(self, timeline: Timeline, year: int) -> Floats:
+        """(draw, region) the predictor in a year, less the terms."""
+        passing = (timeline.years == year) & (not timeline.effects_last)
+        return self.technology(timeline, year) + self.year_effects[:, passing].sum(axis=1, keepdims=True)
+
+    def technology(self, timeline: Timeline, year: int) -> Floats:
+        """(draw, region) the same without the year's passing shock."""
+        lasting = self.level + (self.trend @ timeline.powers(np.array(year)))[:, timeline.unit]
+        if timeline.effects_last:
+            lasting += self.year_effects[:, np.abs(timeline.years - year).argmin(), None]
+        return lasting
+
+    def predict(self, timeline: Timeline, terms: Floats, weather: Weather) -> Floats:
+        """(draw, row) for rows whose terms are given."""
+        predictor = self.slopes @ terms.T
+        for year in np.unique(weather.year):
+            rows = weather.year == year
+            predictor[:, rows] += self.without_weather(timeline, year)[:, weather.region[rows]]
+        return predictor
+
+
+@dataclass(frozen=True)
+class Posterior:
+    design: Design
+    timeline: Timeline
+    estimate: Parameters
+    """One draw: the point estimate."""
+    draws: Parameters
+
+    def expected(self, weather: Weather) -> Floats:
+        """(row,) the predictor at the point estimate."""
+        return self.estimate.predict(self.timeline, self.design.matrix(weather), weather)[0]
+
+    def drawn(self, weather: Weather) -> Floats:
+        """(draw, row)"""
+        return self.draws.predict(self.timeline, self.design.matrix(weather), weather)
+
+
+class Noise(Protocol):
+    def draw(self, rng: np.random.Generator, count: int, weather: Weather, area: Floats) -> Floats:
+        """(draw, row) what the predictor misses in one year's rows. Its median is zero."""
+        ...
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is asked of a family."""
+
+    rng: np.random.Generator
+    draws: int
+    final: bool
+    """The fit to all years. A fold's fit is only used to predict, and can skip tables and diagnostics."""
+    last_year: int
+    """The last year that may be asked for."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    posterior: Posterior
+    noise: Noise
+    left_out_terms: dict[str, str] = field(default_factory=dict)
+    """Each term that could not be estimated, and why."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Plain data for `fit.json`: what was chosen, and diagnostics."""
+    warnings: tuple[str, ...] = ()
+    by_term: dict[str, Floats] = field(default_factory=dict)
+    """Further columns of the coefficient table, or exact values for `sd`, `lower` and `upper`."""
+    scalars: dict[str, Floats] = field(default_factory=dict)
+    """(draw,) further parameters, such as variances."""
+    tables: dict[str, "pd.DataFrame"] = field(default_factory=dict)

@@ -1,0 +1,85 @@
+"""One fitted model, ready to be carried into any member's weather."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from cropyield_cli.artifacts.draws import read_posterior
+from cropyield_cli.artifacts.records import Records
+from cropyield_cli.artifacts.seasons import Seasons
+from cropyield_cli.errors import UserError
+from cropyield_cli.models.panel import Floats, Weather
+from cropyield_cli.models.posterior import Design, Parameters
+from cropyield_cli.project.changes import compare, region_means, share_beyond
+from cropyield_cli.project.outputs import Member
+from cropyield_cli.project.yields import Expected, Predictor, expected_yields
+from cropyield_cli.store.job import Job
+from cropyield_cli.store.steps import Step
+
+POOLED_DRAWS = 8000
+FEWEST_DRAWS = 250
+"""An ensemble crosses its members with as many draws as make `POOLED_DRAWS` in all, and never with fewer than this."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    expected: Expected
+    start_day: Floats
+    own: bool
+
+
+@dataclass(frozen=True)
+class Projector:
+    step: Step
+    records: Records
+    design: Design
+    predictor: Predictor
+    technology_year: int
+    ranges: dict[str, Any]
+
+    @classmethod
+    def of(cls, job: Job, step: Step, records: Records, members: int) -> Self:
+        posterior = read_posterior(job.store.path(f"fit/{step.model}/draws.nc"))
+        facts = json.loads(job.store.path(f"fit/{step.model}/fit.json").read_bytes())
+        year = job.study.scenarios[step.scenario].technology_year or facts["years"][-1]
+        count = min(len(posterior.draws), max(FEWEST_DRAWS, POOLED_DRAWS // members))
+        thinned = posterior.draws.take(np.arange(count) * len(posterior.draws) // count)
+        parameters = Parameters.stack([posterior.estimate, thinned])
+        rest = parameters.technology(posterior.timeline, year)
+        predictor = Predictor(parameters.slopes, rest, job.study.models[step.model].response)
+        return cls(step, records, posterior.design, predictor, year, facts["ranges"])
+
+    def baseline(self, weather: Weather, own: bool) -> Baseline:
+        return Baseline(self._expected(weather, self.records.latest_area()), self._start_day(weather), own)
+
+    def project(self, name: str, weight: float, baseline: Baseline, future: Seasons) -> Member:
+        weather, area = future.weather, self.records.latest_area() * baseline.expected.present.any(axis=1)
+        expected = self._expected(weather, area)
+        if not area @ expected.present.any(axis=1):
+            raise UserError(
+                f"scenarios.{self.step.scenario}: member '{name}' has no complete season, in both its baseline and "
+                "its future, in any region with yields. Check that its files cover the regions and the years."
+            )
+        return Member(
+            name,
+            weight,
+            compare(baseline.expected, expected, area),
+            extrapolated=share_beyond(weather, self.ranges, len(area)),
+            missing_share=future.incomplete / (future.incomplete + len(weather)),
+            season_shift=self._start_day(weather) - baseline.start_day,
+            own_baseline=baseline.own,
+        )
+
+    def _expected(self, weather: Weather, area: Floats) -> Expected:
+        terms = self.design.matrix(self.records.with_latest_covariates(weather))
+        return expected_yields(self.predictor, terms, weather, area)
+
+    def _start_day(self, weather: Weather) -> Floats:
+        days = (
+            weather.monthly["start_day"].max(axis=1)
+            if "start_day" in weather.monthly
+            else np.full(len(weather), np.nan)
+        )
+        return region_means(weather, days, len(self.records.places))
