@@ -71,7 +71,7 @@ class Field:
         return (mean + np.outer(summer, 0.33 * lat)).astype(np.float32)
 
     def _spread(self, strengths: NDArray[np.float32], rows: slice) -> NDArray[np.float32]:
-        return _waves(self.lat[rows]) @ strengths @ _waves(self.lon).T
+        return waves(self.lat[rows]) @ strengths @ waves(self.lon).T
 
     @cached_property
     def _noise(self) -> NDArray[np.float32]:
@@ -87,7 +87,7 @@ class Field:
         return ~shapely.contains_xy(self.land, self.lon[None, :], self.lat[:, None])
 
 
-def _waves(degrees: NDArray[np.float64]) -> NDArray[np.float32]:
+def waves(degrees: NDArray[np.float64]) -> NDArray[np.float32]:
     """(place, wave) sines and cosines whose squares add up to one at every place."""
     order = np.arange(1, WAVES + 1)
     angles, heights = np.outer(degrees, 2 * np.pi * order / 80), order**-0.5

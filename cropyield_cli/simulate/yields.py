@@ -1,0 +1,85 @@
+"""Simulated yields: a known response to the season's weather, on top of trends, shared year shocks and noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cropyield_cli.simulate.field import waves
+from cropyield_cli.simulate.regions import Regions
+
+Array = NDArray[np.float64]
+COEFFICIENTS = {"gdd": 2e-4, "edd": -6e-3, "precip": 1.2e-3, "precip^2": -8e-7}
+"""The true response of log yield, per °C day and per mm."""
+THRESHOLDS = (10, 29)
+SEASON = {"start": "04-01", "end": "10-31"}
+COMMON_SHOCK_SD, REGIONAL_SHOCK_SD, NOISE_SD = 0.04, 0.05, 0.06
+
+
+def in_season(dates: list[int]) -> list[int]:
+    first, last = (int(SEASON[end].replace("-", "")) for end in ("start", "end"))
+    return [date for date in dates if first <= date % 10_000 <= last]
+
+
+def season_totals(tmin: NDArray[np.floating], tmax: NDArray[np.floating], precip: NDArray[np.floating]) -> Array:
+    """(place, 3) gdd, edd and rain, from a season's (day, place) weather."""
+    low, high = (_degree_days(tmin, tmax, threshold).sum(axis=0, dtype=float) for threshold in THRESHOLDS)
+    return np.column_stack([low - high, high, precip.sum(axis=0, dtype=float)])
+
+
+def _degree_days(tmin: NDArray[np.floating], tmax: NDArray[np.floating], threshold: float) -> NDArray[np.floating]:
+    """Above a threshold, along a sine. The truth is worked out apart from the exposure stage, which it tests."""
+    excess, amplitude = (tmin + tmax) / 2 - threshold, (tmax - tmin) / 2
+    crossing = np.arccos(np.clip(-excess / amplitude, -1, 1))
+    return (excess * crossing + amplitude * np.sin(crossing)) / np.pi
+
+
+def response(totals: Array) -> Array:
+    """The weather's part of log yield, from (..., 3) season totals."""
+    gdd, edd, precip = np.moveaxis(totals, -1, 0)
+    return np.stack([gdd, edd, precip, precip**2], axis=-1) @ list(COEFFICIENTS.values())
+
+
+@dataclass(frozen=True)
+class Harvests:
+    table: pd.DataFrame
+    """`region`, `year`, `yield` in t/ha and `area` in ha."""
+    latest_level: Array
+    """Each region's expected log yield in the last year, apart from the weather's part."""
+    area: Array
+
+    def change_pct(self, baseline: Array, changed: Array) -> float:
+        """The true change in total production between two (year, region, 3) sets of season totals."""
+        before, after = (np.sum(self.area * np.exp(self.latest_level + response(it))) for it in (baseline, changed))
+        return float(100 * (after / before - 1))
+
+
+def simulate_yields(regions: Regions, years: range, totals: Array, seed: int) -> Harvests:
+    """`totals` are (year, region, 3)."""
+    rng = np.random.default_rng([seed, 2])
+    weather = response(totals)
+    groups, group_of = np.unique(regions.groups, return_inverse=True)
+    growth = rng.normal(0.015, 0.003, len(groups))[group_of]
+    soil = 0.1 * _smooth_maps(regions, 1, rng)[0] + rng.normal(0, 0.05, len(regions.ids))
+    latest_level = np.log(11) - weather.mean() + soil
+    shocks = rng.normal(0, COMMON_SHOCK_SD, (len(years), 1)) + REGIONAL_SHOCK_SD * _smooth_maps(
+        regions, len(years), rng
+    )
+    trend = np.outer(np.subtract(years, years[-1]), growth)
+    log_yield = latest_level + trend + weather + shocks + rng.normal(0, NOISE_SD, weather.shape)
+    area = np.round(rng.lognormal(10, 0.5, len(regions.ids)))
+    table = {
+        "region": np.repeat(regions.ids, len(years)),
+        "year": np.tile(years, len(regions.ids)),
+        "yield": np.exp(log_yield).T.ravel().round(3),
+        "area": np.repeat(area, len(years)),
+    }
+    return Harvests(pd.DataFrame(table), latest_level, area)
+
+
+def _smooth_maps(regions: Regions, count: int, rng: np.random.Generator) -> Array:
+    """(count, region) standard normal values that are alike over a few hundred kilometres."""
+    east, north = map(waves, regions.centres.T)
+    strengths = rng.standard_normal((count, north.shape[1], east.shape[1]))
+    return ((north @ strengths) * east).sum(axis=-1)
