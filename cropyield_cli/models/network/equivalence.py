@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from cropyield_cli.compiled import kernel
-from cropyield_cli.models.network.sets import as_members, as_sets, has
+from cropyield_cli.models.network.sets import has, inner_kernel, reversed_arcs
 
 
 def equivalence_classes(graphs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """The graphs with each reversible arc in both directions. An arc whose reverse is not allowed stays as it is."""
-    nodes = len(allowed)
-    adjacent = graphs | as_sets(as_members(graphs, nodes).swapaxes(1, 2))
+    adjacent = graphs | reversed_arcs(graphs)
     classes = graphs | adjacent & allowed
     _direct_compelled(graphs, adjacent, classes)
     return classes
 
 
-@kernel()
+@inner_kernel
 def _direct_compelled(graphs: np.ndarray, adjacent: np.ndarray, classes: np.ndarray) -> None:
     for sample in range(len(graphs)):
         parents, near, partial = graphs[sample], adjacent[sample], classes[sample]
@@ -30,7 +28,7 @@ def _direct_compelled(graphs: np.ndarray, adjacent: np.ndarray, classes: np.ndar
                         changed = True
 
 
-@kernel()
+@inner_kernel
 def _is_compelled(parents: np.ndarray, near: np.ndarray, partial: np.ndarray, source: int, target: int) -> bool:
     """Whether source -> target is part of a collider, or follows from one of Meek's four rules."""
     if parents[target] & ~near[source] & ~(1 << source):
@@ -47,7 +45,7 @@ def _is_compelled(parents: np.ndarray, near: np.ndarray, partial: np.ndarray, so
     return False
 
 
-@kernel()
+@inner_kernel
 def _directed_into(partial: np.ndarray, child: int) -> int:
     directed = partial[child]
     for node in range(len(partial)):

@@ -16,6 +16,10 @@ class Parameters:
     coefficients: np.ndarray
     variance: np.ndarray
 
+    @staticmethod
+    def joined(parts: "list[Parameters]") -> "Parameters":
+        return Parameters(*(np.concatenate([getattr(it, name) for it in parts]) for name in vars(parts[0])))
+
 
 @dataclass(frozen=True)
 class Normal:

@@ -4,24 +4,22 @@ import math
 
 import numpy as np
 
-from cropyield_cli.compiled import kernel
-from cropyield_cli.models.network.moments import eliminate
+from cropyield_cli.models.network.moments import Workspace, eliminate
+from cropyield_cli.models.network.sets import inner_kernel
 
 
-@kernel()
-def partial_correlation(
-    scatter: np.ndarray, x: int, y: int, given: int, factor: np.ndarray, index: np.ndarray
-) -> tuple[float, int]:
+@inner_kernel
+def partial_correlation(scatter: np.ndarray, x: int, y: int, given: int, room: Workspace) -> tuple[float, int]:
     """The correlation, and the number of nodes involved. Among nodes that determine one another it counts as 0."""
-    size = eliminate(scatter, given, 1 << x | 1 << y, factor, index)
+    size = eliminate(scatter, given, 1 << x | 1 << y, room)
     if size == 0:
         return 0.0, 0
-    first, second = size - 2, size - 1
+    factor, first, second = room[0], size - 2, size - 1
     product = factor[first, second]
     return product / math.sqrt(factor[first, first] * factor[second, second] + product * product), size
 
 
-@kernel()
+@inner_kernel
 def p_value(correlation: float, freedom: float) -> float:
     """Two-sided, from Student's t: the incomplete beta function I(1 - r², freedom / 2, 1 / 2)."""
     explained, half = correlation * correlation, freedom / 2
@@ -34,7 +32,7 @@ def p_value(correlation: float, freedom: float) -> float:
     return 1 - front * _beta_fraction(0.5, half, explained) / 0.5
 
 
-@kernel()
+@inner_kernel
 def _beta_fraction(a: float, b: float, x: float) -> float:
     """The continued fraction of DLMF 8.17.22, summed forwards. Compiled code cannot call scipy's."""
     numerator, denominator, value = 0.0, 1.0, 1.0

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cropyield_cli.compiled import kernel
-from cropyield_cli.models.network.sets import has
+from cropyield_cli.models.network.sets import inner_kernel
 
 DEGENERATE = 1e-12
 """A node with less than this share of its variance left unexplained is a function of the others."""
+Workspace = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -56,25 +57,25 @@ def is_singular(moments: Moments) -> np.ndarray:
     return constant.any(axis=1) | (as_one.sum(axis=(1, 2)) > spread.shape[1])
 
 
-@kernel()
-def workspace(nodes: int) -> tuple[np.ndarray, np.ndarray]:
+def workspace(nodes: int) -> Workspace:
     """Room for `eliminate`, which runs too often to allocate its own."""
     return np.empty((nodes, nodes)), np.empty(nodes, np.int64)
 
 
-@kernel()
-def eliminate(scatter: np.ndarray, given: int, last: int, factor: np.ndarray, index: np.ndarray) -> int:
+@inner_kernel
+def eliminate(scatter: np.ndarray, given: int, last: int, room: Workspace) -> int:
     """Factors the scatter of the nodes `given`, then of those in `last`, as L D L'. Returns how many there are.
 
-    `factor` takes D on its diagonal: each node's residual sum of squares given those before it. L goes below the
-    diagonal, and L D above. The result is 0 if some node is a function of those before it.
+    The first array of `room` takes D on its diagonal: each node's residual sum of squares given those before it.
+    L goes below the diagonal, and L D above. The result is 0 if some node is a function of those before it.
     """
+    factor, index = room
     size = 0
     for nodes in (given, last):
-        for node in range(len(scatter)):
-            if has(nodes, node):
-                index[size] = node
-                size += 1
+        while nodes:
+            index[size] = trailing_zeros(nodes)
+            nodes &= nodes - 1
+            size += 1
     for row in range(size):
         left = scatter[index[row], index[row]]
         for column in range(row):

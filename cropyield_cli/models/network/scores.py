@@ -5,21 +5,21 @@ import math
 import numpy as np
 from scipy.special import gammaln
 
-from cropyield_cli.compiled import kernel
-from cropyield_cli.models.network.moments import Moments, eliminate
+from cropyield_cli.models.network.moments import Moments, Workspace, eliminate
+from cropyield_cli.models.network.sets import inner_kernel
 
 BGE_PRIOR_SCATTER = 0.5
 """t = a_m (a_w - p - 1) / (a_m + 1), at the usual a_m = 1 and a_w = p + 2."""
 
 
-@kernel()
-def bic(scatter: np.ndarray, count: float, child: int, parents: int, factor: np.ndarray, index: np.ndarray) -> float:
+@inner_kernel
+def bic(scatter: np.ndarray, count: float, child: int, parents: int, room: Workspace) -> float:
     """With the unbiased variance, as bnlearn has it."""
-    size = eliminate(scatter, parents, 1 << child, factor, index)
+    size = eliminate(scatter, parents, 1 << child, room)
     freedom = count - size
     if size == 0 or freedom <= 0:
         return -math.inf
-    variance = factor[size - 1, size - 1] / freedom
+    variance = room[0][size - 1, size - 1] / freedom
     return -(count * math.log(2 * math.pi * variance) + freedom + (size + 1) * math.log(count)) / 2
 
 
@@ -36,18 +36,18 @@ def bge_terms(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
     return moments.scatter + BGE_PRIOR_SCATTER * np.eye(nodes), constants
 
 
-Evidence = tuple[np.ndarray, np.ndarray, float, np.ndarray, np.ndarray]
+Evidence = tuple[np.ndarray, np.ndarray, float, Workspace]
 """One sample's `bge_terms` and count, and a workspace."""
 
 
-@kernel()
+@inner_kernel
 def bge(evidence: Evidence, child: int, parents: int) -> float:
     """The log marginal likelihood under a normal-Wishart prior centred on the sample's means."""
-    posterior, constants, count, factor, index = evidence
-    size = eliminate(posterior, parents, 1 << child, factor, index)
+    posterior, constants, count, room = evidence
+    size = eliminate(posterior, parents, 1 << child, room)
     if size == 0:
         return -math.inf
-    root_determinant = 1.0
+    factor, root_determinant = room[0], 1.0
     for parent in range(size - 1):
         root_determinant *= math.sqrt(factor[parent, parent])
     misfit = (count + size + 2) / 2 * math.log(factor[size - 1, size - 1])

@@ -9,6 +9,9 @@ from cropyield_cli.compiled import kernel
 EMPTY: Any = np.int64(0)
 """A plain 0 would be typed as a literal, and each kernel that takes it compiled twice."""
 
+inner_kernel = kernel(_nrt=False, no_cfunc_wrapper=True)
+"""For kernels that allocate nothing: counting references to their arrays would cost more than their sums."""
+
 
 def as_sets(members: np.ndarray) -> np.ndarray:
     """Packs the last axis of a Boolean array."""
@@ -21,18 +24,22 @@ def as_members(sets: np.ndarray, nodes: int) -> np.ndarray:
     return np.unpackbits(octets, axis=-1, count=nodes, bitorder="little").view(bool)
 
 
-@kernel(inline="always")
+def reversed_arcs(graphs: np.ndarray) -> np.ndarray:
+    return as_sets(as_members(graphs, graphs.shape[-1]).swapaxes(-1, -2))
+
+
+@inner_kernel
 def has(nodes: int, node: int) -> bool:
     return (nodes >> node) & 1 == 1
 
 
-@kernel(inline="always")
+@inner_kernel
 def next_subset(subset: int, whole: int) -> int:
     """From the empty set, visits every subset and comes back to the empty set."""
     return (subset - whole) & whole
 
 
-@kernel()
+@inner_kernel
 def ancestors(parents: np.ndarray, nodes: int) -> int:
     """The given nodes, and all that have a path to one of them."""
     before = 0

@@ -4,45 +4,48 @@ import math
 
 import numpy as np
 
-from cropyield_cli.compiled import kernel
 from cropyield_cli.models.network.independence import p_value, partial_correlation
-from cropyield_cli.models.network.moments import Moments, workspace
-from cropyield_cli.models.network.sets import EMPTY, as_members, as_sets, has, next_subset
+from cropyield_cli.models.network.moments import Moments, Workspace, workspace
+from cropyield_cli.models.network.sets import EMPTY, has, inner_kernel, next_subset, reversed_arcs
 
-Test = tuple[np.ndarray, float, float, np.ndarray, np.ndarray]
+Test = tuple[np.ndarray, float, float, Workspace]
 """A sample's scatter and count, alpha, and a workspace."""
 
 
 def skeletons(moments: Moments, allowed: np.ndarray, alpha: float, hiton: bool) -> np.ndarray:
     """For each sample, each node's neighbours. An edge needs both its ends to keep the other."""
     nodes = len(allowed)
-    arcs = as_members(allowed, nodes)
-    pairs = as_sets(arcs | arcs.T)
-    kept = as_members(_neighbours(moments.scatter, moments.count, pairs, alpha, hiton), nodes)
-    return as_sets(kept & kept.swapaxes(1, 2))
+    pairs = allowed | reversed_arcs(allowed)
+    kept = np.zeros((len(moments.count), nodes), np.int64)
+    _keep_neighbours(moments.scatter, moments.count, pairs, alpha, hiton, kept, np.empty(nodes), workspace(nodes))
+    return kept & reversed_arcs(kept)
 
 
-@kernel()
-def _neighbours(scatter: np.ndarray, count: np.ndarray, pairs: np.ndarray, alpha: float, hiton: bool) -> np.ndarray:
+@inner_kernel
+def _keep_neighbours(
+    scatter: np.ndarray,
+    count: np.ndarray,
+    pairs: np.ndarray,
+    alpha: float,
+    hiton: bool,
+    kept: np.ndarray,
+    rating: np.ndarray,
+    room: Workspace,
+) -> None:
     nodes = len(pairs)
-    kept = np.empty((len(count), nodes), np.int64)
-    rating = np.empty(nodes)
-    factor, index = workspace(nodes)
     for sample in range(len(count)):
-        test = (scatter[sample], count[sample], alpha, factor, index)
+        test = (scatter[sample], count[sample], alpha, room)
         for target in range(nodes):
             # As in bnlearn, MMPC conditions even on nodes that may not be joined to the target.
             candidates = pairs[target] if hiton else ~(1 << target)
             members = _admit(test, target, candidates, hiton, rating) if pairs[target] else EMPTY
-            kept[sample, target] = EMPTY
             for node in range(nodes):
                 others = members & ~(1 << node)
                 if has(members & pairs[target], node) and _largest_p(test, target, node, others, EMPTY) <= alpha:
                     kept[sample, target] |= 1 << node
-    return kept
 
 
-@kernel()
+@inner_kernel
 def _admit(test: Test, target: int, candidates: int, hiton: bool, rating: np.ndarray) -> int:
     """Takes the best-rated candidate in turn. MMPC then rates the rest again; HITON keeps to the first ratings."""
     alpha, members = test[2], EMPTY
@@ -64,13 +67,13 @@ def _admit(test: Test, target: int, candidates: int, hiton: bool, rating: np.nda
         members |= 1 << best
 
 
-@kernel()
+@inner_kernel
 def _largest_p(test: Test, x: int, y: int, optional: int, always: int) -> float:
     """Given `always` and each subset of `optional`. Any value above alpha stands for all such values."""
-    scatter, count, alpha, factor, index = test
+    scatter, count, alpha, room = test
     largest, subset = 0.0, EMPTY
     while True:
-        correlation, size = partial_correlation(scatter, x, y, subset | always, factor, index)
+        correlation, size = partial_correlation(scatter, x, y, subset | always, room)
         half_t_squared = max(count - size, 0.0) * correlation**2 / (1 - correlation**2) / 2
         # The normal law's tail is the thinner, and far cheaper: it settles most tests.
         if math.erfc(math.sqrt(half_t_squared)) > alpha:

@@ -42,8 +42,8 @@ class Search:
 
 def unrolled(arcs: np.ndarray) -> np.ndarray:
     """The graph that repeats arcs [lag, target, source] in every slice."""
-    slices = len(arcs)
-    return as_sets(sum(np.kron(np.eye(slices, k=lag, dtype=int), arcs[lag]) for lag in range(slices)))
+    slices, variables = arcs.shape[:2]
+    return np.concatenate([as_sets(np.hstack(list(arcs[: slices - age]))) << age * variables for age in range(slices)])
 
 
 def learn(search: Search, static: Moments, folded: Moments, rng: np.random.Generator) -> np.ndarray:
@@ -56,11 +56,7 @@ def learn(search: Search, static: Moments, folded: Moments, rng: np.random.Gener
 
 def hybrid(moments: Moments, allowed: np.ndarray, required: np.ndarray, alpha: float, hiton: bool) -> np.ndarray:
     """Each sample's static graph: a climb from the required arcs, confined to the skeleton."""
-    graphs = np.tile(required, (len(moments.count), 1))
-    if allowed.any():
-        free = skeletons(moments, allowed, alpha, hiton) & allowed & ~required
-        climb(moments.scatter, moments.count, free, graphs)
-    return graphs
+    return climb(moments, skeletons(moments, allowed, alpha, hiton) & allowed & ~required, required)
 
 
 def _between_slices(search: Search, folded: Moments, rng: np.random.Generator) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from cropyield_cli.compiled import kernel
 from cropyield_cli.models.network.moments import Moments, workspace
 from cropyield_cli.models.network.scores import Evidence, bge, bge_terms
-from cropyield_cli.models.network.sets import EMPTY, as_members, as_sets, next_subset
+from cropyield_cli.models.network.sets import EMPTY, as_members, as_sets, inner_kernel, next_subset
 
 FIRST_MOVES = (0.10, 0.65, 0.25)
 """The chances that a particle starts by dropping, keeping and adding an arc."""
@@ -44,14 +44,14 @@ def natural_particles(shape: tuple[int, ...], variables: int, order: int, rng: n
 def each_node(moments: Moments, free: np.ndarray, required: np.ndarray, choose: Chooser) -> np.ndarray:
     """For each sample, the required arcs and those among the free ones that `choose` picks for each child."""
     graphs = np.tile(required, (len(moments.count), 1))
-    room, children = workspace(len(free)), np.flatnonzero(free)
+    room, children = workspace(len(free)), np.flatnonzero(free).tolist()
     for graph, posterior, constants, count in zip(graphs, *bge_terms(moments), moments.count, strict=True):
         for child in children:
-            graph[child] |= choose((posterior, constants, count, *room), child, free[child], required[child])
+            graph[child] |= choose((posterior, constants, count, room), child, free[child], required[child])
     return graphs
 
 
-@kernel()
+@inner_kernel
 def try_every_set(evidence: Evidence, child: int, free: int, required: int) -> int:
     best, highest, subset = EMPTY, -math.inf, EMPTY
     while True:
@@ -93,7 +93,7 @@ def _fly(
     return best
 
 
-@kernel()
+@inner_kernel
 def _steer(adding: int, dropping: int, position: int, goal: int, rng: np.random.Generator) -> tuple[int, int]:
     """Adds to a velocity a random share of the way to a goal, or away from it. Opposite moves cancel."""
     differing, chosen = position ^ goal, EMPTY

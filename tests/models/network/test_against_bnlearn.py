@@ -35,7 +35,7 @@ def test_partial_correlations_and_p_values(reference, name, case):
     for test in recorded(reference, f"{name}/ci_tests.csv").itertuples():
         given = sum(1 << names.index(it) for it in test.given.split(";") if it)
         x, y = names.index(test.x), names.index(test.y)
-        correlation, size = partial_correlation(moments.scatter[0], x, y, given, *workspace(len(names)))
+        correlation, size = partial_correlation(moments.scatter[0], x, y, given, workspace(len(names)))
         assert moments.count[0] - size == test.df
         assert correlation == pytest.approx(test.partial_cor, abs=1e-9)
         assert p_value(correlation, float(test.df)) == pytest.approx(test.p_value, rel=1e-7, abs=1e-300)
@@ -47,9 +47,9 @@ def test_scores(case):
     posterior, constants = bge_terms(moments)
     for dag in expected["given_dags"].values():
         graph = list(enumerate(graph_of(dag["arcs"], names)))
-        by_node = [bic(moments.scatter[0], count, child, parents, *room) for child, parents in graph]
+        by_node = [bic(moments.scatter[0], count, child, parents, room) for child, parents in graph]
         assert by_node == pytest.approx([dag["bic_g_by_node"][it] for it in names], abs=1e-6)
-        evidence = (posterior[0], constants[0], count, *room)
+        evidence = (posterior[0], constants[0], count, room)
         assert sum(bge(evidence, *node) for node in graph) == pytest.approx(dag["bge"], abs=1e-6)
 
 
@@ -63,8 +63,7 @@ def test_skeletons(case, method, alpha):
 
 def test_learnt_graphs_and_their_classes(case):
     names, moments, expected = case
-    climbed = np.zeros((1, len(names)), np.int64)
-    climb(moments.scatter, moments.count, every_arc(len(names))[None], climbed)
+    climbed = climb(moments, every_arc(len(names))[None], np.zeros(len(names), np.int64))
     for method, graphs in {"hc": climbed, "mmhc": mmhc(moments), "rsmax2_default": mmhc(moments, hiton=True)}.items():
         assert arcs_of(graphs[0], names) == sorted(expected["learned"][method]["arcs"])
         classes = equivalence_classes(graphs, every_arc(len(names)))

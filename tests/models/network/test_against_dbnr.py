@@ -77,7 +77,7 @@ def test_swarms_reach_dbnr_and_enumeration_beats_all(reference, size):
         recorded(reference, f"motor/dbnr_size{size}.json")["nodes"],
     )
     posterior, constants = bge_terms(folded)
-    evidence = (posterior[0], constants[0], folded.count[0], *workspace(len(names)))
+    evidence = (posterior[0], constants[0], folded.count[0], workspace(len(names)))
 
     def score(graph):
         return sum(bge(evidence, *node) for node in enumerate(graph))
