@@ -121,7 +121,7 @@ def _fit(steps: Plan, study: Study, folder: Path) -> None:
             "validation": study.validation.settings("benchmark"),
             "seed": study.seed,
         }
-        if model.needs(exposure.thresholds).bins:
+        if study.needs_of(name).bins:
             own["exposure.bins"] = list(exposure.bins or ())
         # The hottest years are those of the first source, so that every model is tested on the same ones.
         weather = dict.fromkeys([study.weather_of(name), *study.observed_weather()[: bool(study.validation.hottest)]])

@@ -12,8 +12,7 @@ from cropyield_cli.errors import UserError, listing
 from cropyield_cli.fit.splits import Split, hottest_first, make_splits
 from cropyield_cli.models.panel import Panel, Weather
 from cropyield_cli.store.job import Job
-from cropyield_cli.study.families.common import Needs, PanelModel
-from cropyield_cli.study.study import required
+from cropyield_cli.study.families.common import PanelModel
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def read_inputs(job: Job, model: str) -> Inputs:
     by_area = isinstance(settings, PanelModel) and settings.weights == "area"
     if by_area and not records.has_area:
         raise UserError("`weights: area` needs harvested areas. Name their column in `yields.columns.area`.")
-    panel, excluded = _join(records, weather, settings.response == "log", by_area, _needs(job, model).covariates)
+    panel, excluded = _join(records, weather, settings.response == "log", by_area, job.study.needs_of(model).covariates)
     by_heat = None
     if study.validation.hottest:
         first = ExposureTable(job.store.path(f"exposure/{study.observed_weather()[0]}.parquet"), records.places, study)
@@ -44,16 +43,12 @@ def read_inputs(job: Job, model: str) -> Inputs:
 
 
 def exposure_table(job: Job, records: Records, model: str, artifact: str) -> ExposureTable:
-    return ExposureTable(job.store.path(artifact), records.places, job.study, bins=_needs(job, model).bins)
+    return ExposureTable(job.store.path(artifact), records.places, job.study, bins=job.study.needs_of(model).bins)
 
 
 def generator(job: Job, *purpose: object) -> np.random.Generator:
     """A stream of its own for each purpose, so that no number depends on what else ran, or in what order."""
     return np.random.default_rng([job.study.seed, *(zlib.crc32(str(part).encode()) for part in purpose)])
-
-
-def _needs(job: Job, model: str) -> Needs:
-    return job.study.models[model].needs(required(job.study.exposure, "exposure").thresholds)
 
 
 def _join(

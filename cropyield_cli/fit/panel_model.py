@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import pandas as pd
+
 from cropyield_cli import progress
 from cropyield_cli.artifacts.draws import write_posterior
 from cropyield_cli.errors import UserError
@@ -10,8 +12,9 @@ from cropyield_cli.fit.outlook import outlook
 from cropyield_cli.fit.outputs import coefficient_table, response_unit, write_facts, write_predictions, write_validation
 from cropyield_cli.fit.predictions import Predictions, predict_held_out
 from cropyield_cli.fit.splits import Split
+from cropyield_cli.models import responses
 from cropyield_cli.models.families import fit_family
-from cropyield_cli.models.panel import Weather
+from cropyield_cli.models.panel import Panel, Weather
 from cropyield_cli.models.posterior import Fit, Request
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
@@ -70,8 +73,8 @@ def _write(job: Job, model: str, inputs: Inputs, fit: Fit, folds: list[Tested], 
     units = dict.fromkeys(("estimate", "sd", "lower", "upper"), f"{unit} per the unit in `per`")
     draft.table(f"{folder}/coefficients.parquet", coefficient_table(fit.posterior).assign(**fit.by_term), units)
     write_posterior(draft, f"{folder}/draws.nc", fit.posterior, records.places, fit.scalars, unit)
-    for name, table in fit.tables.items():
-        draft.table(f"{folder}/{name}.parquet", table, {"effect": unit})
+    for name, table in (_responses(job, model, fit, inputs.panel) | fit.tables).items():
+        draft.table(f"{folder}/{name}.parquet", table, {"effect": unit} if "effect" in table else {})
 
     expected = outlook(
         fit, records, inputs.weather, _completions(job, model, inputs), response, generator(job, "outlook")
@@ -82,6 +85,18 @@ def _write(job: Job, model: str, inputs: Inputs, fit: Fit, folds: list[Tested], 
     warnings += [*fit.warnings, *(warning for fold in folds for warning in fold.warnings)]
     facts = fit.facts | {"left_out_terms": fit.left_out_terms, "folds": [fold.facts for fold in folds]}
     write_facts(draft, model, inputs, facts, warnings)
+
+
+def _responses(job: Job, model: str, fit: Fit, panel: Panel) -> dict[str, pd.DataFrame]:
+    needs, has_weather = job.study.needs_of(model), job.study.models[model].family != "trend"
+    # Rain that is changed by the month would not reach a water balance, which is run by the day.
+    wanted = {
+        "trends": (responses.group_trends, fit.posterior.timeline.degree > 0),
+        "temperature_response": (responses.temperature_response, has_weather),
+        "rain_response": (responses.rain_response, has_weather and not needs.water_balance),
+        "marginal_effects": (responses.marginal_effects, has_weather and not (needs.water_balance or needs.bins)),
+    }
+    return {name: table(fit.posterior, panel) for name, (table, applies) in wanted.items() if applies}
 
 
 def _completions(job: Job, model: str, inputs: Inputs) -> list[Weather]:

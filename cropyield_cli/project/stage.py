@@ -12,7 +12,6 @@ from cropyield_cli.project.outputs import PERCENT, Member, write_projection
 from cropyield_cli.project.projector import Baseline, Projector
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
-from cropyield_cli.study.study import required
 from cropyield_cli.threads import in_order
 
 SUMMARY_TYPES = {"scenario": str, "model": str} | dict.fromkeys((*PERCENT, "log_change", "floored_share"), float)
@@ -39,8 +38,7 @@ def run(job: Job) -> None:
 def _project(job: Job, steps: list[Step], records: Records) -> None:
     """Each member's exposure is read once, for all the models."""
     study, scenario = job.study, steps[0].scenario
-    thresholds = required(study.exposure, "exposure").thresholds
-    bins = any(study.models[step.model].needs(thresholds).bins for step in steps)
+    bins = any(study.needs_of(step.model).bins for step in steps)
 
     def table(name: str) -> ExposureTable:
         return ExposureTable(job.store.path(f"exposure/{name}.parquet"), records.places, study, bins=bins)

@@ -135,10 +135,13 @@ class Study(Section):
         """The model that skill is measured against."""
         return self.validation.benchmark or next(name for name, it in self.models.items() if it.family == "trend")
 
+    def needs_of(self, model: str) -> Needs:
+        return self.models[model].needs(self.exposure.thresholds if self.exposure else (0.0,))
+
     def needs(self) -> Needs:
         """All that the study asks for or its models need. The thresholds include the study's own."""
-        own = self.exposure.thresholds if self.exposure else (0.0,)
-        each = [model.needs(own) for model in self.models.values()]
+        own = self.exposure.thresholds if self.exposure else ()
+        each = [self.needs_of(model) for model in self.models]
         asks_bins = bool(self.exposure and self.exposure.bins)
         asks_water = bool(self.exposure and self.exposure.water_balance)
         return Needs(

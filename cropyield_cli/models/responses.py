@@ -1,0 +1,103 @@
+"""What a fitted model says of heat and rain, found by changing the weather, so that one method serves every design."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cropyield_cli.models.intervals import interval
+from cropyield_cli.models.panel import Floats, Panel, Weather
+from cropyield_cli.models.posterior import Posterior
+
+SAMPLE_ROWS = 2000
+STEP = 0.01
+"""Of a day or a degree day: small enough to give the slope of a curved response."""
+
+
+def temperature_response(posterior: Posterior, panel: Panel) -> pd.DataFrame:
+    """The effect of a day at each temperature, against a day at the low threshold."""
+    weather = _sample(panel)
+    low, high = weather.thresholds
+    # A bin stands for its middle; degree days bend at whole degrees.
+    temperatures = np.arange(np.floor(low) - 8, high + 12) + (0 if weather.hours is None else 0.5)
+    before = _mean_terms(posterior, weather)
+    changes = [_mean_terms(posterior, _with_time_at(weather, it)) - before for it in temperatures]
+    return _effects(posterior, np.array(changes) / STEP).assign(temperature=temperatures)
+
+
+def rain_response(posterior: Posterior, panel: Panel) -> pd.DataFrame:
+    """The effect of the season's rain against its median, with each season keeping its pattern by month."""
+    weather = _sample(panel)
+    rain = weather.monthly["precip"]
+    totals = rain.sum(axis=1, keepdims=True)
+    pattern = np.divide(rain, totals, out=np.full_like(rain, 1 / rain.shape[1]), where=totals > 0)
+    amounts = np.linspace(*np.quantile(totals, [0.005, 0.995]), 41)
+    median, *others = (
+        _mean_terms(posterior, _with(weather, precip=pattern * it)) for it in (np.median(totals), *amounts)
+    )
+    return _effects(posterior, np.array(others) - median).assign(precip=amounts)
+
+
+def marginal_effects(posterior: Posterior, panel: Panel) -> pd.DataFrame:
+    """The effect of one more degree day in each month, with that month's rain at its 25th and 75th percentile."""
+    weather = _sample(panel)
+    keys, changes = [], []
+    for at, month in enumerate(weather.months):
+        in_month = np.arange(len(weather.months)) == at
+        for percentile in (25, 75):
+            rain = np.percentile(panel.weather.monthly["precip"][:, at], percentile)
+            given = _with(weather, precip=np.where(in_month, rain, weather.monthly["precip"]))
+            # A degree day above every threshold is heat; one above the lowest alone is growth.
+            for term, top in (("gdd", weather.thresholds[0]), ("edd", np.inf)):
+                more = {name: given.monthly[name] + STEP * in_month for name, it in _thresholds(given) if it <= top}
+                changes.append(_mean_terms(posterior, _with(given, **more)) - _mean_terms(posterior, given))
+                keys.append({"term": term, "month": month, "rain_percentile": percentile, "precip": rain})
+    return pd.DataFrame(keys).join(_effects(posterior, np.array(changes) / STEP))
+
+
+def group_trends(posterior: Posterior, panel: Panel) -> pd.DataFrame:
+    """Each group's mean technology in each year, against the first."""
+    regions = np.unique(panel.weather.region)
+    levels = np.array([posterior.estimate.technology(posterior.timeline, year)[0, regions] for year in panel.years])
+    groups = pd.Index(panel.places.groups, name="group")[panel.places.group[regions]]
+    gains = pd.DataFrame((levels - levels[0]).T, groups, pd.Index(panel.years, name="year"))
+    return gains.groupby("group").mean().stack().rename("effect").reset_index()
+
+
+def _with_time_at(weather: Weather, temperature: float) -> Weather:
+    """Moves `STEP` days from the low threshold to `temperature`, in the months where such warmth occurs."""
+    low, high = weather.thresholds
+    usual = weather.degree_days(high if temperature > high else low).mean(axis=0) + 1e-12
+    days = STEP * usual / usual.sum()
+    more = {name: days * (max(temperature - it, 0) - max(low - it, 0)) for name, it in _thresholds(weather)}
+    if "dry_heat" in weather.monthly:
+        more["dry_heat"] = more[f"dd_{high:g}"] * (1 - weather.monthly["soil_water"])
+    changed = _with(weather, **{name: weather.monthly[name] + added for name, added in more.items()})
+    if weather.hours is None or weather.bins is None:
+        return changed
+    moved = np.zeros(len(weather.bins))
+    np.add.at(moved, np.searchsorted(weather.bins, [temperature, low], side="right") - 1, [24, -24])
+    return replace(changed, hours=weather.hours + np.outer(days, moved))
+
+
+def _thresholds(weather: Weather) -> Iterator[tuple[str, float]]:
+    return ((name, float(name.removeprefix("dd_"))) for name in weather.monthly if name.startswith("dd_"))
+
+
+def _sample(panel: Panel) -> Weather:
+    return panel.weather.take(np.linspace(0, len(panel) - 1, min(len(panel), SAMPLE_ROWS)).astype(int))
+
+
+def _with(weather: Weather, **monthly: Floats) -> Weather:
+    return replace(weather, monthly=weather.monthly | monthly)
+
+
+def _mean_terms(posterior: Posterior, weather: Weather) -> Floats:
+    return posterior.design.matrix(weather).mean(axis=0)
+
+
+def _effects(posterior: Posterior, changes: Floats) -> pd.DataFrame:
+    """From (case, term) changes in the terms."""
+    lower, upper = interval(posterior.draws.slopes @ changes.T)
+    return pd.DataFrame({"effect": changes @ posterior.estimate.slopes[0], "lower": lower, "upper": upper})
