@@ -13,17 +13,15 @@ from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.simulate.field import VARIABLES, Field
 from cropyield_cli.simulate.regions import Regions, simulate_regions, write_regions
 from cropyield_cli.simulate.yields import (
-    COEFFICIENTS,
     SEASON,
     THRESHOLDS,
+    WARMING,
     Array,
     in_season,
     season_totals,
     simulate_yields,
 )
 from cropyield_cli.study.base import span
-
-WARMING = {"plus-1c": 1, "plus-2c": 2}
 
 
 def write_table_study(
@@ -36,7 +34,7 @@ def write_table_study(
     write_regions(folder / "regions.geojson", places)
     field = Field.covering(box, half / np.sqrt(regions), seed)
     totals = _write_weather(folder / "weather.parquet", field, places, span(years))
-    harvests = simulate_yields(places, span(years), totals[0], seed)
+    harvests = simulate_yields(places, span(years), totals, seed)
     harvests.table.to_csv(folder / "yields.csv", index=False)
     study = {
         "title": "A simulated study",
@@ -50,17 +48,14 @@ def write_table_study(
         "exposure": {"season": SEASON, "thresholds": list(THRESHOLDS)},
         "models": {"m1": {"family": "ols"}},
         "scenarios": {name: {"warming": degrees} for name, degrees in WARMING.items()},
-        "truth": {
-            "coefficients": COEFFICIENTS,
-            "change_pct": {name: harvests.change_pct(totals[0], totals[degrees]) for name, degrees in WARMING.items()},
-        },
+        "truth": harvests.truth,
     }
     (folder / "study.yaml").write_text(yaml.safe_dump(study | sections, sort_keys=False), encoding="utf-8")
     return folder / "study.yaml"
 
 
 def _write_weather(path: Path, field: Field, regions: Regions, years: range) -> Array:
-    """Each region has its nearest cell's weather. Returns (degrees of warming, year, region, 3) season totals."""
+    """Each region has its nearest cell's weather. Returns (year, climate, region, 3) season totals."""
     lon, lat = regions.centres.T
     rows, columns = np.abs(lat[:, None] - field.lat).argmin(axis=1), np.abs(lon[:, None] - field.lon).argmin(axis=1)
     fields = [("region", pa.string()), ("date", pa.date32()), *((name, pa.float32()) for name in VARIABLES)]
@@ -70,9 +65,8 @@ def _write_weather(path: Path, field: Field, regions: Regions, years: range) -> 
             dates = days_of([year])
             weather = [field.values(name, dates)[:, rows, columns].round(1) for name in VARIABLES]
             writer.write_table(pa.table(_columns(regions.ids, year, weather), schema=writer.schema))
-            tmin, tmax, precip = (values[np.isin(dates, in_season(dates))] for values in weather)
-            totals.append([season_totals(tmin + it, tmax + it, precip) for it in range(max(WARMING.values()) + 1)])
-    return np.swapaxes(totals, 0, 1)
+            totals.append(season_totals(*(values[np.isin(dates, in_season(dates))] for values in weather)))
+    return np.array(totals)
 
 
 def _columns(ids: list[str], year: int, weather: list[NDArray[np.float32]]) -> list[Any]:

@@ -14,6 +14,7 @@ COEFFICIENTS = {"gdd": 2e-4, "edd": -6e-3, "precip": 1.2e-3, "precip^2": -8e-7}
 """The true response of log yield, per °C day and per mm."""
 THRESHOLDS = (10, 29)
 SEASON = {"start": "04-01", "end": "10-31"}
+WARMING = {"plus-1c": 1, "plus-2c": 2}
 COMMON_SHOCK_SD, REGIONAL_SHOCK_SD, NOISE_SD = 0.04, 0.05, 0.06
 
 
@@ -23,9 +24,12 @@ def in_season(dates: list[int]) -> list[int]:
 
 
 def season_totals(tmin: NDArray[np.floating], tmax: NDArray[np.floating], precip: NDArray[np.floating]) -> Array:
-    """(place, 3) gdd, edd and rain, from a season's (day, place) weather."""
-    low, high = (_degree_days(tmin, tmax, threshold).sum(axis=0, dtype=float) for threshold in THRESHOLDS)
-    return np.column_stack([low - high, high, precip.sum(axis=0, dtype=float)])
+    """(climate, place, 3) gdd, edd and rain from a season's (day, place) weather: as it was, then with each warming."""
+    totals = []
+    for degrees in (0, *WARMING.values()):
+        low, high = (_degree_days(tmin, tmax, it - degrees).sum(axis=0, dtype=float) for it in THRESHOLDS)
+        totals.append(np.column_stack([low - high, high, precip.sum(axis=0, dtype=float)]))
+    return np.array(totals)
 
 
 def _degree_days(tmin: NDArray[np.floating], tmax: NDArray[np.floating], threshold: float) -> NDArray[np.floating]:
@@ -45,20 +49,14 @@ def response(totals: Array) -> Array:
 class Harvests:
     table: pd.DataFrame
     """`region`, `year`, `yield` in t/ha and `area` in ha."""
-    latest_level: Array
-    """Each region's expected log yield in the last year, apart from the weather's part."""
-    area: Array
-
-    def change_pct(self, baseline: Array, changed: Array) -> float:
-        """The true change in total production between two (year, region, 3) sets of season totals."""
-        before, after = (np.sum(self.area * np.exp(self.latest_level + response(it))) for it in (baseline, changed))
-        return float(100 * (after / before - 1))
+    truth: dict[str, dict[str, float]]
+    """The study's section of that name."""
 
 
 def simulate_yields(regions: Regions, years: range, totals: Array, seed: int) -> Harvests:
-    """`totals` are (year, region, 3)."""
+    """`totals` are (year, climate, region, 3)."""
     rng = np.random.default_rng([seed, 2])
-    weather = response(totals)
+    weather = response(totals[:, 0])
     groups, group_of = np.unique(regions.groups, return_inverse=True)
     growth = rng.normal(0.015, 0.003, len(groups))[group_of]
     soil = 0.1 * _smooth_maps(regions, 1, rng)[0] + rng.normal(0, 0.05, len(regions.ids))
@@ -75,7 +73,10 @@ def simulate_yields(regions: Regions, years: range, totals: Array, seed: int) ->
         "yield": np.exp(log_yield).T.ravel().round(3),
         "area": np.repeat(area, len(years)),
     }
-    return Harvests(pd.DataFrame(table), latest_level, area)
+    # Production under each climate, over all the years' weather, at the last year's technology.
+    baseline, *warmed = (area * np.exp(latest_level + response(totals))).sum(axis=(0, 2))
+    changes = {name: round(float(100 * (it / baseline - 1)), 3) for name, it in zip(WARMING, warmed, strict=True)}
+    return Harvests(pd.DataFrame(table), {"coefficients": COEFFICIENTS, "change_pct": changes})
 
 
 def _smooth_maps(regions: Regions, count: int, rng: np.random.Generator) -> Array:
