@@ -64,9 +64,9 @@ def condition(law: Normal, evidence: np.ndarray) -> Normal:
     return Normal(mean, covariance)
 
 
-def response(law: Normal, target: int, stated: np.ndarray) -> np.ndarray:
+def response(covariance: np.ndarray, target: int, stated: np.ndarray) -> np.ndarray:
     """[law, node]: how far the target's mean moves with each node, when the nodes marked `stated` are known."""
-    slopes = np.zeros(law.mean.shape)
-    among = law.covariance[:, stated]
+    slopes = np.zeros(covariance.shape[:2])
+    among = covariance[:, stated]
     slopes[:, stated] = np.linalg.solve(among[:, :, stated], among[:, :, target, None])[..., 0]
-    return slopes
+    return np.where(np.abs(slopes) > 1e-10, slopes, 0)  # what the graph rules out is nothing, not rounding error

@@ -1,33 +1,21 @@
-"""A network learnt from training years, and its predictions in the response's own units."""
+"""A network learnt from training years, and the checks that there is something to learn from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from cropyield_cli.errors import UserError, listing
-from cropyield_cli.models.network.forecast import slide
-from cropyield_cli.models.network.gaussian import Parameters, condition, least_squares
+from cropyield_cli.models.network.folding import Folded, design_effect, fold, shared_share
+from cropyield_cli.models.network.gaussian import Parameters, least_squares
 from cropyield_cli.models.network.moments import Moments, moments_of
-from cropyield_cli.models.network.normals import DEGREES, Normals, fit_normals
-from cropyield_cli.models.network.panel import OUTCOME, Folded, design_effect, fold, shared_share
+from cropyield_cli.models.network.normals import Normals, fit_normals
 from cropyield_cli.models.network.rules import given_arcs, search_of
+from cropyield_cli.models.network.series import OUTCOME, Series
 from cropyield_cli.models.network.structure import learn, unrolled
+from cropyield_cli.models.posterior import DEGREES
 from cropyield_cli.study.families.network import NetworkModel
-
-FEWEST_YEARS = 4
-MEMORY = 10
-"""Years, beyond the order, that a prediction looks back for values to bridge a gap."""
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """Student's t laws of the response, [region, year]."""
-
-    centre: np.ndarray
-    scale: np.ndarray
-    freedom: float
-    shared: float
-    """The correlation between two regions' errors in one year."""
+from cropyield_cli.study.validation import FEWEST_YEARS
 
 
 @dataclass(frozen=True)
@@ -40,39 +28,18 @@ class Network:
     graph: np.ndarray
     parameters: Parameters
 
-    def predict(self, known: np.ndarray, years: np.ndarray, wanted: np.ndarray, weather: bool) -> Prediction:
-        """For the years at positions `wanted`, from what is `known` of earlier years, and of their own `weather`."""
-        order = self.graph.size // known.shape[2] - 1
-        first = max(wanted.min() - order - MEMORY, 0)
-        anomalies = self.normals.anomalies(known, years)[:, first : wanted.max() + 1]
-        means, variances = np.empty((2, *anomalies.shape[:2]))
-        for year, law in enumerate(slide(self.parameters, anomalies)):
-            evidence = np.where(weather, anomalies[:, year], np.nan)
-            evidence[:, OUTCOME] = np.nan
-            present = condition(law, evidence)
-            means[:, year], variances[:, year] = present.mean[:, OUTCOME], present.covariance[:, OUTCOME, OUTCOME]
-        # The normals and coefficients are estimates too, which matters with thirty rows.
-        parents, rows = int(self.graph[OUTCOME]).bit_count(), self.effective.count[0]
-        widening = 1 + self.normals.leverage(years[wanted]) + parents / rows
-        scale = self.normals.scale[OUTCOME]
-        return Prediction(
-            centre=self.normals.at(years[wanted])[..., OUTCOME] + scale * means[:, wanted - first],
-            scale=scale * np.sqrt(variances[:, wanted - first] * widening),
-            freedom=max(rows - parents - len(self.normals.spread), 3),
-            shared=shared_share(self._residuals(), self.folded.year),
-        )
-
-    def _residuals(self) -> np.ndarray:
+    @cached_property
+    def shared_residual(self) -> float:
+        """The correlation between two regions' errors of the outcome in one year."""
         rows, fitted = self.folded.rows, self.parameters
-        return rows[:, OUTCOME] - rows @ fitted.coefficients[0, OUTCOME] - fitted.intercept[0, OUTCOME]
+        residuals = rows[:, OUTCOME] - rows @ fitted.coefficients[0, OUTCOME] - fitted.intercept[0, OUTCOME]
+        return shared_share(residuals, self.folded.year)
 
 
-def learn_network(
-    model: NetworkModel, values: np.ndarray, years: np.ndarray, groups: np.ndarray, rng: np.random.Generator
-) -> Network:
-    """From `values[region, year, variable]`, in which held-out years are NaN."""
+def learn_network(model: NetworkModel, series: Series, rng: np.random.Generator) -> Network:
+    values, years = series.values, series.years
     _check_length(model, fold(values, model.order))
-    normals = fit_normals(values, years, groups, DEGREES[model.trend])
+    normals = fit_normals(values, years, series.groups, DEGREES[model.trend])
     _check_variation(model, normals, values)
     anomalies = normals.anomalies(values, years)
     folded = fold(anomalies, model.order)
@@ -93,7 +60,7 @@ def _check_length(model: NetworkModel, folded: Folded) -> None:
         raise UserError(
             f"too few years for the variables. A row is a region's year that, like the {model.order} before it, has "
             f"{listing(model.names)}. The {nodes} nodes need {nodes + 2} rows from at least {FEWEST_YEARS} years, "
-            f"and there are {rows} from {years}. Add years, list fewer `variables` or lower `order`"
+            f"and there are {rows} from {years}. Add years, list fewer `variables` or lower `order`."
         )
 
 
@@ -103,7 +70,7 @@ def _check_variation(model: NetworkModel, normals: Normals, values: np.ndarray) 
         remedy = "Check the yield records" if flat[OUTCOME] else "Remove it from `variables`"
         raise UserError(
             f"'{model.names[flat.argmax()]}' is constant from year to year, or lies exactly on its trend, "
-            f"so nothing can be learnt of it. {remedy}"
+            f"so nothing can be learnt of it. {remedy}."
         )
 
 
@@ -113,5 +80,5 @@ def _check_rank(model: NetworkModel, moments: Moments) -> None:
         tied = [node for node, weight in zip(model.nodes, directions[:, 0], strict=True) if abs(weight) > 1e-3]
         raise UserError(
             f"{listing(tied)} determine one another exactly, so their effects cannot be told apart. "
-            "Remove one from `variables`, or add years"
+            "Remove one from `variables`, or add years."
         )

@@ -73,7 +73,7 @@ def eliminate(scatter: np.ndarray, given: int, last: int, room: Workspace) -> in
     size = 0
     for nodes in (given, last):
         while nodes:
-            index[size] = trailing_zeros(nodes)
+            index[size] = trailing_zeros(nodes)  # type: ignore[call-arg]  # numba supplies the first argument
             nodes &= nodes - 1
             size += 1
     for row in range(size):

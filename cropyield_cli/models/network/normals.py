@@ -4,18 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-DEGREES = {"none": 0, "linear": 1, "quadratic": 2}
-
 
 @dataclass(frozen=True)
 class Normals:
     polynomial: np.ndarray
-    """[region, power, variable], in years since `middle`. NaN for a region with no whole training year."""
+    """[region, power, variable], in decades since `middle`. NaN for a region with no whole training year."""
     middle: float
     scale: np.ndarray
     """Each variable's standard deviation about its normal."""
     spread: np.ndarray
     """The covariance of a polynomial fitted to one series of the training years, for noise of variance 1."""
+
+    @property
+    def degree(self) -> int:
+        return len(self.spread) - 1
 
     def at(self, years: np.ndarray) -> np.ndarray:
         """[region, year, variable]."""
@@ -49,7 +51,7 @@ def fit_normals(values: np.ndarray, years: np.ndarray, groups: np.ndarray, degre
 
 
 def _powers(time: np.ndarray, count: int) -> np.ndarray:
-    return np.vander(time, count, increasing=True)
+    return np.vander(time / 10, count, increasing=True)
 
 
 def _centred(values: np.ndarray, whole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

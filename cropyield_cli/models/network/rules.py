@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cropyield_cli.models.network.panel import OUTCOME
+from cropyield_cli.models.network.series import OUTCOME
 from cropyield_cli.models.network.structure import Search
 from cropyield_cli.study.families.network import Arc, NetworkModel
 

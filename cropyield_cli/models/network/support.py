@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from cropyield_cli.errors import UserError
-from cropyield_cli.models.network.bootstrap import Resampler, Strengths, strengths_of
+from cropyield_cli.models.network.bootstrap import Resampler, Strengths, significance_threshold, strengths_of
 from cropyield_cli.models.network.equivalence import equivalence_classes
+from cropyield_cli.models.network.folding import Folded, design_effect, fold
 from cropyield_cli.models.network.gaussian import Parameters, least_squares
 from cropyield_cli.models.network.model import Network
 from cropyield_cli.models.network.moments import Moments, products
-from cropyield_cli.models.network.panel import OUTCOME, Folded, design_effect, fold
 from cropyield_cli.models.network.rules import by_node, search_of
+from cropyield_cli.models.network.series import OUTCOME
 from cropyield_cli.models.network.structure import Search, learn, unrolled
 from cropyield_cli.study.families.network import NetworkModel
 from cropyield_cli.threads import in_order
@@ -36,6 +37,10 @@ class Support:
     """[target, source node]: the arcs from weather into yield that the search was free to take or leave."""
 
     @property
+    def threshold(self) -> float:
+        return significance_threshold(self.strengths.strength)
+
+    @property
     def null_threshold(self) -> float:
         # This estimate of the percentile is the one that a further draw passes one time in twenty.
         return float(np.quantile(self.null, 0.95, method="weibull")) if len(self.null) >= FEWEST_SHIFTS else 1.0
@@ -48,16 +53,17 @@ class Support:
 def assess(model: NetworkModel, network: Network, rng: np.random.Generator, workers: int) -> Support:
     search = search_of(model)
     bootstrap = _Bootstrap.of(model, search, network.folded)
-    graphs, samples = [], []
+    graphs: list[np.ndarray] = []
+    samples = []
     for moments, learnt in in_order(bootstrap.learn, bootstrap.resampler.batches(model.resamples, rng), workers):
-        if sum(map(len, graphs)) < DRAWS:
+        if sum(len(it) for it in graphs) < DRAWS:
             samples.append(least_squares(moments, learnt if model.structure is None else _repeated(network, learnt)))
         graphs.append(learnt)
     skipped = model.resamples - sum(map(len, graphs))
     if skipped > model.resamples / 2:
         raise UserError(
             f"{skipped:,} of {model.resamples:,} resamples are singular: a variable varies in very few years. "
-            "Remove it from `variables`, or add years"
+            "Remove it from `variables`, or add years."
         )
     tested = by_node(search.allowed)
     tested[OUTCOME + 1 :] = tested[:, OUTCOME :: search.variables] = False

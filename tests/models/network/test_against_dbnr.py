@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from cropyield_cli.models.network.folding import fold
 from cropyield_cli.models.network.forecast import slide
 from cropyield_cli.models.network.gaussian import condition, joint, least_squares
 from cropyield_cli.models.network.moments import moments_of, workspace
-from cropyield_cli.models.network.panel import fold
 from cropyield_cli.models.network.scores import bge, bge_terms
 from cropyield_cli.models.network.structure import Search, learn
 from tests.models.network.oracles import arcs_of, graph_of, recorded, table

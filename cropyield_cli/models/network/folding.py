@@ -1,12 +1,11 @@
-"""Series of yield and weather as one array [region, year, variable], NaN where missing, and its folded rows."""
+"""Lays each year beside those before it, and measures how much the regions of a panel repeat one another."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-OUTCOME = 0
-"""The yield's place among the variables."""
+from cropyield_cli.models.network.series import OUTCOME
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Folded:
 
 
 def fold(series: np.ndarray, order: int) -> Folded:
-    """Within each region, and never across a year that lacks a value."""
+    """From [region, year, variable]: within each region, and never across a year that lacks a value."""
     padded = np.pad(series, ((0, 0), (order, 0), (0, 0)), constant_values=np.nan)
     whole = sliding_window_view(~np.isnan(padded).any(axis=2), order + 1, axis=1).all(axis=2)
     year, region = np.nonzero(whole.T)

@@ -1,0 +1,64 @@
+"""Answers a `values` scenario: the yield of a season with stated weather, against that of a normal season."""
+
+import json
+
+import numpy as np
+
+from cropyield_cli.artifacts.network import read_network
+from cropyield_cli.artifacts.records import read_records
+from cropyield_cli.artifacts.seasons import OBSERVED
+from cropyield_cli.errors import UserError, suggestion
+from cropyield_cli.models.network.effects import slopes_of
+from cropyield_cli.models.network.series import OUTCOME
+from cropyield_cli.models.panel import Floats, Weather
+from cropyield_cli.progress import log
+from cropyield_cli.project.changes import compare
+from cropyield_cli.project.outputs import Member, write_projection
+from cropyield_cli.project.yields import Predictor, expected_yields
+from cropyield_cli.store.draft import Draft
+from cropyield_cli.store.job import Job
+from cropyield_cli.store.steps import Step
+from cropyield_cli.study.families.network import NetworkModel
+
+
+def project_network(job: Job, step: Step, draft: Draft) -> None:
+    model, records = job.study.models[step.model], read_records(job.store)
+    assert isinstance(model, NetworkModel)
+    values = _stated_values(job, step, model)
+    stated = ~np.isnan(values)
+    saved = read_network(job.store.path(f"fit/{step.model}/network.nc"))
+    fitted_years = json.loads(job.store.path(f"fit/{step.model}/fit.json").read_bytes())["years"]
+    year = job.study.scenarios[step.scenario].technology_year or fitted_years[-1]
+
+    lags = np.arange(model.order + 1)
+    normal = saved.normals.at(year - lags).reshape(len(records.places), -1)
+    slopes = slopes_of(saved.covariance, saved.normals.scale, stated)[:, stated]
+    predictor = Predictor(slopes, np.tile(normal[:, OUTCOME], (len(slopes), 1)), model.response)
+    regions, area = np.arange(len(normal)), records.latest_area() * np.isfinite(normal[:, OUTCOME])
+    season = Weather(regions, np.full_like(regions, year), (), {}, (0, 0))
+    anomalies = (values - normal)[:, stated]
+    baseline, future = (expected_yields(predictor, it, season, area) for it in (np.zeros_like(anomalies), anomalies))
+
+    lowest, highest = np.resize(saved.lowest, len(values)), np.resize(saved.highest, len(values))
+    beyond = np.flatnonzero((values < lowest) | (values > highest))
+    for node in beyond:
+        where = f"scenarios.{step.scenario}.values.{model.nodes[node]}"
+        log.warning(
+            "%s: %g lies outside the fitted range, %.4g to %.4g", where, values[node], lowest[node], highest[node]
+        )
+    extrapolated, no_shift = np.full(len(regions), float(len(beyond) > 0)), np.full(len(regions), np.nan)
+    member = Member(OBSERVED, 1.0, compare(baseline, future, area), extrapolated, 0.0, no_shift, own_baseline=False)
+    write_projection(draft, step.name, [member], records, model.response, year)
+
+
+def _stated_values(job: Job, step: Step, model: NetworkModel) -> Floats:
+    """(node,) NaN where the scenario states nothing."""
+    given = job.study.scenarios[step.scenario].values or {}
+    weather = [node for place, node in enumerate(model.nodes) if place % len(model.names) != OUTCOME]
+    for name in given:
+        if name not in weather:
+            raise UserError(
+                f"{job.study_file}: scenarios.{step.scenario}.values: '{name}' is not a weather node of the model "
+                f"'{step.model}'. {suggestion(name, weather)}"
+            )
+    return np.array([given.get(node, np.nan) for node in model.nodes])
