@@ -1,14 +1,30 @@
 """Settings for weather measured at points."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from cropyield_cli.study.source import WeatherSource
+from pydantic import Field, model_validator
+
+from cropyield_cli.study.source import DatedTable, WeatherSource, known_keys
+
+MEASURED = ["tmin", "tmax", "precip", "sunshine", "humidity", "wind"]
+KEYS = ["station", "date", "year", "month", "day", "lon", "lat"]
 
 
-class StationWeather(WeatherSource):
+class StationWeather(WeatherSource, DatedTable):
+    """In the producers' layouts, `columns` gives a variable's element or parameter code."""
+
     dataset: Literal["stations", "ghana-stations", "ghcn", "nasa-power"]
     locations: str | None = None
-    columns: dict[str, str] = {}
+    max_distance_km: Annotated[float, Field(gt=0, le=2000)] = 150
+
+    @model_validator(mode="after")
+    def _known_variables(self) -> Self:
+        columns = {"stations": [*KEYS, *MEASURED], "ghcn": []}.get(self.dataset, MEASURED)
+        if self.columns and not columns:
+            raise ValueError("`columns` does not apply to `ghcn`, whose elements are fixed; remove it")
+        known_keys(self.columns, columns)
+        known_keys(self.units, ["temperature", *MEASURED])
+        return self
 
     def patterns(self) -> tuple[str, ...]:
         return (*self.path, self.locations) if self.locations else self.path

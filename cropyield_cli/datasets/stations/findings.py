@@ -1,0 +1,29 @@
+"""What the checks found, as rows for the list of what was left out or changed."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from cropyield_cli.datasets.tables.dates import Dates
+
+
+class Finding(NamedTuple):
+    reason: str
+    item: str = ""
+    count: int = 1
+    year: int | None = None
+    region: str | None = None
+
+
+def on_days(reason: str, station: str, variable: str, dates: Dates) -> Finding:
+    """One row for some days of one station; it has a year if they fall within one."""
+    first, last = dates.min().item(), dates.max().item()
+    when = f"{first}" if first == last else f"{first} to {last}"
+    return Finding(
+        reason, f"{station}, {variable}, {when}", len(dates), first.year if first.year == last.year else None
+    )
+
+
+def by_station(reason: str, stations: pd.Categorical, variable: str, dates: Dates) -> list[Finding]:
+    rows = pd.Series(stations).groupby(stations, observed=True).indices
+    return [on_days(reason, station, variable, dates[own]) for station, own in rows.items()]

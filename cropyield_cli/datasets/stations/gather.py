@@ -1,0 +1,145 @@
+"""Readings from any number of files, brought together as one array for each variable."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cropyield_cli.datasets.plausible import MISSING_CODES, check_climate, check_values, impossible
+from cropyield_cli.datasets.stations.findings import Finding, by_station, on_days
+from cropyield_cli.datasets.stations.readings import Place, Readings
+from cropyield_cli.datasets.tables import fold
+from cropyield_cli.datasets.tables.dates import Dates
+from cropyield_cli.datasets.units import conversion
+from cropyield_cli.errors import UserError
+
+MOST_IMPOSSIBLE = 0.05
+"""Of one station's values. More than this are not slips of the pen but another unit."""
+
+
+@dataclass(frozen=True)
+class Stations:
+    """Sorted by name, so that the order of files and rows changes nothing."""
+
+    names: list[str]
+    places: NDArray[np.float64]
+    """(station, 2) longitude and latitude."""
+    dates: Dates
+    values: dict[str, NDArray[np.float32]]
+    """(station, day), in our units."""
+
+
+@dataclass(frozen=True)
+class _Piece:
+    path: Path
+    unit: str | None
+    station: NDArray[np.int32]
+    day: NDArray[np.int32]
+    value: NDArray[np.float32]
+
+
+class Gatherer:
+    """Keeps only the days and stations that the study can use, so that memory follows those and not the files."""
+
+    def __init__(self, dates: Dates, locations: Mapping[str, Place], is_near: Callable[[Place], bool]) -> None:
+        self.findings: list[Finding] = []
+        self.unplaced: dict[str, None] = {}
+        self.far: dict[str, Place] = {}
+        self._dates = dates
+        self._locations = {fold(name): place for name, place in locations.items()}
+        self._is_near = is_near
+        self._numbers: dict[str, int] = {}
+        self._stations: list[tuple[str, Place]] = []
+        self._pieces: dict[str, list[_Piece]] = defaultdict(list)
+
+    @property
+    def has_stations(self) -> bool:
+        return bool(self._stations)
+
+    def add(self, readings: Readings) -> None:
+        numbers = np.array([self._number(it, readings.places) for it in readings.station.categories], np.int32)
+        used = numbers[readings.station.codes] >= 0
+        if undated := np.count_nonzero(used & np.isnat(readings.date) & ~_is_missing(readings.value)):
+            item = f"{readings.path.name}, {readings.variable}"
+            self.findings.append(Finding("a value without a date that exists; left out", item, undated))
+        readings = readings.where(used & (readings.date >= self._dates[0]) & (readings.date <= self._dates[-1]))
+        coded = np.isin(readings.value, MISSING_CODES)
+        for reason, rows in (readings.notes | {"a code for a missing value": coded}).items():
+            if rows.any():
+                self.findings += by_station(reason, readings.station[rows], readings.variable, readings.date[rows])
+        if (rows := ~coded & ~np.isnan(readings.value)).any():
+            value = conversion(readings.variable, readings.unit, str(readings.path)).apply(readings.value[rows])
+            day = (readings.date[rows] - self._dates[0]).astype(np.int32)
+            station = numbers[readings.station.codes[rows]]
+            self._pieces[readings.variable].append(
+                _Piece(readings.path, readings.unit, station, day, value.astype(np.float32))
+            )
+
+    def stations(self) -> Stations:
+        order = sorted(range(len(self._stations)), key=lambda number: fold(self._stations[number][0]))
+        names, rows = [self._stations[it][0] for it in order], np.argsort(order)
+        values = {}
+        for variable in sorted(self._pieces):
+            pieces = self._pieces.pop(variable)
+            values[variable] = self._lay_out(variable, pieces, names, rows)
+            for number, row in enumerate(rows):
+                self._drop_impossible(variable, values[variable][row], number, pieces)
+            check_climate(variable, values[variable].T, pieces[0].unit, str(pieces[0].path))
+        return Stations(names, np.array([self._stations[it][1] for it in order]), self._dates, values)
+
+    def _number(self, name: str, places: Mapping[str, Place]) -> int:
+        """The station's place in our list, or -1 if it is of no use."""
+        key = fold(name)
+        if key not in self._numbers:
+            place = self._locations.get(key) or places.get(name)
+            if place is None:
+                self.unplaced[name] = None
+                return -1
+            if self._is_near(place):
+                self._numbers[key] = len(self._stations)
+                self._stations.append((name, place))
+            else:
+                self._numbers[key], self.far[name] = -1, place
+        return self._numbers[key]
+
+    def _lay_out(
+        self, variable: str, pieces: list[_Piece], names: list[str], rows: NDArray[np.intp]
+    ) -> NDArray[np.float32]:
+        values = np.full((len(names), len(self._dates)), np.nan, np.float32)
+        for piece in pieces:
+            values[rows[piece.station], piece.day] = piece.value
+        repeats = sum(len(piece.day) for piece in pieces) - np.count_nonzero(~np.isnan(values))
+        for piece in pieces if repeats else ():
+            kept = values[rows[piece.station], piece.day]
+            if (differs := np.abs(kept - piece.value) > 1e-4).any():
+                at = differs.argmax()
+                raise UserError(
+                    f"{piece.path}: station {names[rows[piece.station[at]]]} has two values of {variable} for "
+                    f"{self._dates[piece.day[at]]}, {piece.value[at]:g} and {kept[at]:g}, here or in another file. "
+                    "Remove one."
+                )
+        if repeats:
+            self.findings.append(Finding("given more than once with the same value; used once", variable, repeats))
+        return values
+
+    def _drop_impossible(self, variable: str, series: NDArray[np.float32], number: int, pieces: list[_Piece]) -> None:
+        days = np.flatnonzero(impossible(variable, series))
+        if not len(days):
+            return
+        name = self._stations[number][0]
+        piece = next(it for it in pieces if ((it.station == number) & (it.day == days[0])).any())
+        if len(days) > 2:
+            where = f"{piece.path}, station {name}"
+            check_values(variable, series, piece.unit, where, lambda day: str(self._dates[day]), MOST_IMPOSSIBLE)
+        reasons = (f"impossible value {series[day]:g}; left out" for day in days)
+        self.findings += [
+            on_days(why, name, variable, self._dates[[day]]) for why, day in zip(reasons, days, strict=True)
+        ]
+        series[days] = np.nan
+
+
+def _is_missing(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.isnan(values) | np.isin(values, MISSING_CODES)

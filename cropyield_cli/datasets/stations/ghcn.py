@@ -1,0 +1,164 @@
+"""NOAA's GHCN-Daily: `.dly` files, its long and wide CSVs, and orders from Climate Data Online."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+from numpy.typing import NDArray
+
+from cropyield_cli.datasets.stations.places import places_in
+from cropyield_cli.datasets.stations.readings import TRACE, Readings
+from cropyield_cli.datasets.tables import Cells, Table, fold, open_table
+from cropyield_cli.datasets.tables.cells import Notation
+from cropyield_cli.datasets.tables.dates import Dates, dates_from_parts
+from cropyield_cli.datasets.tables.delimited import open_bytes
+from cropyield_cli.datasets.tables.files import refusing_damage
+from cropyield_cli.datasets.units import declared
+from cropyield_cli.errors import UserError
+from cropyield_cli.study.stations import StationWeather
+
+# Each element's variable, its unit, and how many stored steps make one such unit.
+ELEMENTS = {
+    "TMIN": ("tmin", "C", 10),
+    "TMAX": ("tmax", "C", 10),
+    "PRCP": ("precip", "mm", 10),
+    "TSUN": ("sunshine", "min", 1),
+    "RHAV": ("humidity", "percent", 1),
+    "AWND": ("wind", "m/s", 10),
+}
+LONG = ["ID", "DATE", "ELEMENT", "DATA_VALUE", "M_FLAG", "Q_FLAG", "S_FLAG", "OBS_TIME"]
+WIDE = ["STATION", "DATE", "LATITUDE", "LONGITUDE", "ELEVATION", "NAME"]
+DAY = np.dtype([("value", "S5"), ("measurement", "S1"), ("quality", "S1"), ("source", "S1")])
+LINE = np.dtype([("station", "S11"), ("year", "S4"), ("month", "S2"), ("element", "S4"), ("days", DAY, 31)])
+FLAGGED = "failed one of NOAA's quality checks; left out"
+PRESUMED = "not reported, and presumed by NOAA to be zero; kept"
+Rows = NDArray[np.bool_]
+
+
+def read_ghcn(paths: list[Path], source: StationWeather) -> Iterator[Readings]:
+    for path in paths:
+        with refusing_damage(path):
+            with open_bytes(path) as file:
+                start = file.read(32)
+            if re.search(rb"[\w-]{11}\d{6}\w{4}[ \d-]{5}", start):
+                yield from _read_dly(path)
+            elif re.match(rb"[\w-]{11},\d{8},", start):
+                yield from _read_long(Table(path, LONG, partial(_headless, path), Notation(".")))
+            else:
+                table = open_table(
+                    path, [*LONG, *WIDE, *ELEMENTS], decimal=source.decimal, date_format=source.date_format
+                )
+                yield from _read_long(table) if table.find("ELEMENT") else _read_wide(table, source)
+
+
+def _readings(
+    path: Path,
+    element: str,
+    station: pd.Categorical,
+    date: Dates,
+    stored: NDArray[np.float64],
+    flags: tuple[Rows, Rows, Rows],
+) -> Readings:
+    """`flags` mark the rows that failed a check, that are a trace, and that are presumed to be zero."""
+    variable, unit, steps = ELEMENTS[element]
+    present = (stored != -9999) & ~np.isnan(stored)
+    value = np.where(flags[0], np.nan, stored / steps)
+    notes = dict(zip((FLAGGED, TRACE, PRESUMED), flags, strict=True))
+    return Readings(path, variable, unit, station, date, value, notes).where(present)
+
+
+def _read_dly(path: Path) -> Iterator[Readings]:
+    with open_bytes(path) as file:
+        texts = [line.rstrip() for line in file.read().removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip()]
+    # Editors strip the blank flags that end a line.
+    if odd := [text for text in texts if not LINE.itemsize - 3 <= len(text) <= LINE.itemsize]:
+        raise UserError(f"{path}: the line {odd[0][:21].decode('latin-1')}… is not whole. Download the file again.")
+    every_line = np.frombuffer(b"".join(text.ljust(LINE.itemsize) for text in texts), LINE)
+    for element in ELEMENTS:
+        if len(lines := every_line[every_line["element"] == element.encode()]):
+            yield _dly_element(path, element, lines)
+
+
+def _dly_element(path: Path, element: str, lines: NDArray[np.void]) -> Readings:
+    days = lines["days"].ravel()
+    year, month = (_integers(lines[it], path)[:, None] for it in ("year", "month"))
+    dates = dates_from_parts(year, month, np.arange(1.0, 32)).ravel()
+    names, codes = np.unique(lines["station"], return_inverse=True)
+    station = pd.Categorical.from_codes(codes.repeat(31), [name.decode("latin-1") for name in names])
+    flags = (days["quality"] != b" ", days["measurement"] == b"T", days["measurement"] == b"P")
+    return _readings(path, element, station, dates, _integers(days["value"], path), flags)
+
+
+def _integers(fields: NDArray[np.bytes_], path: Path) -> NDArray[np.float64]:
+    """Each distinct field is parsed once; there are some hundreds among a station's 100,000."""
+    codes, distinct = pd.factorize(fields.astype("S8").view(np.int64))
+    try:
+        return distinct.view("S8").astype(np.int64).astype(float)[codes]
+    except ValueError as error:
+        raise UserError(f"{path} is not a whole .dly file ({error}). Download it again.") from None
+
+
+def _headless(path: Path, columns: list[str]) -> Iterator[pa.Table]:
+    as_text = arrow_csv.ConvertOptions(include_columns=columns, column_types=dict.fromkeys(columns, pa.string()))
+    with open_bytes(path) as file:
+        for batch in arrow_csv.open_csv(file, arrow_csv.ReadOptions(column_names=LONG), convert_options=as_text):
+            yield pa.Table.from_batches([batch])
+
+
+def _read_long(table: Table) -> Iterator[Readings]:
+    station, date, code, value, measurement, quality = columns = [table.column(it, "GHCN's own") for it in LONG[:6]]
+    for chunk in table.chunks(columns):
+        for element in ELEMENTS:
+            if len(cells := chunk.where(chunk.among(code, [element]))):
+                flags = (cells.satisfy(quality, bool), cells.among(measurement, "T"), cells.among(measurement, "P"))
+                yield _readings(
+                    table.path, element, cells.text(station), cells.dates(date), cells.numbers(value), flags
+                )
+
+
+def _read_wide(table: Table, source: StationWeather) -> Iterator[Readings]:
+    station, date = (table.column(it, "GHCN's own") for it in WIDE[:2])
+    values = {element: heading for element in ELEMENTS if (heading := table.find(element))}
+    attributes = {element: heading for element in values if (heading := table.find(f"{element}_ATTRIBUTES"))}
+    position = [heading for it in ("LONGITUDE", "LATITUDE") if (heading := table.find(it))]
+    # Climate Data Online puts NAME second.
+    is_noaas_own = bool(attributes) and list(map(fold, table.names[:6])) == list(map(fold, WIDE))
+    for cells in table.chunks([station, date, *values.values(), *attributes.values(), *position]):
+        if cells.satisfy(date, re.compile(r"\d{4}(-\d\d)?").fullmatch).all():
+            raise UserError(f"{table.path} holds monthly or yearly summaries. Order the Daily Summaries instead.")
+        names, dates = pd.Categorical(cells.text(station).map(_bare_id, na_action=None)), cells.dates(date)
+        places = places_in(cells, names, *position) if len(position) == 2 else {}
+        numbers = {element: cells.numbers(heading) for element, heading in values.items()}
+        is_stored = is_noaas_own and not any((it % 1 > 0).any() for it in numbers.values())
+        for element, written in numbers.items():
+            found = _readings(table.path, element, names, dates, written, _flags(cells, attributes.get(element)))
+            stated, steps = declared(source.units, found.variable), ELEMENTS[element][2]
+            if steps > 1 and (stated or not is_stored):
+                found = replace(found, value=found.value * steps, unit=stated or _ask_for_units(found))
+            yield replace(found, places=places)
+
+
+def _bare_id(station: str) -> str:
+    return station.removeprefix("GHCND:")
+
+
+def _flags(cells: Cells, attributes: str | None) -> tuple[Rows, Rows, Rows]:
+    """The attributes are the measurement, quality and source flags, between commas."""
+    if attributes is None:
+        return (np.zeros(len(cells), bool),) * 3
+    failed, trace, presumed = (cells.satisfy(attributes, re.compile(it).match) for it in (r"[^,]*, ?\w", "T,", "P,"))
+    return failed, trace, presumed
+
+
+def _ask_for_units(found: Readings) -> NoReturn:
+    raise UserError(
+        f"{found.path} looks like an order from Climate Data Online, which does not give the unit of {found.variable}. "
+        "State `units: {temperature: F, precip: in, wind: mph}` for a standard order, or C, mm and m/s for a metric one."
+    )

@@ -1,0 +1,41 @@
+"""What every station reader gives: one variable's values as written, a row for each station and day."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cropyield_cli.datasets.tables.dates import Dates
+
+TRACE = "a trace of rain, taken as zero"
+TRACE_MARKS = ("trace", "tr", "t")
+Place = tuple[float, float]
+"""Longitude and latitude."""
+
+
+@dataclass(frozen=True)
+class Readings:
+    path: Path
+    variable: str
+    unit: str | None
+    station: pd.Categorical
+    date: Dates
+    value: NDArray[np.float64]
+    """NaN where it is missing or not to be used."""
+    notes: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
+    """The rows that the reader left out or changed, by reason."""
+    places: dict[str, Place] = field(default_factory=dict)
+    """Where the file itself says that its stations are."""
+
+    def where(self, chosen: NDArray[np.bool_]) -> Self:
+        notes = {reason: rows[chosen] for reason, rows in self.notes.items()}
+        return replace(
+            self, station=self.station[chosen], date=self.date[chosen], value=self.value[chosen], notes=notes
+        )
+
+
+def one_station(name: str, rows: int) -> pd.Categorical:
+    return pd.Categorical.from_codes(np.zeros(rows, np.int8), [name])

@@ -1,0 +1,127 @@
+"""From station records to daily weather at each region's sites."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cropyield_cli.datasets.stations.findings import Finding
+from cropyield_cli.datasets.stations.gather import Gatherer, Stations
+from cropyield_cli.datasets.stations.interpolate import estimate, link_stations
+from cropyield_cli.datasets.stations.leave_out import COLUMNS, leave_out
+from cropyield_cli.datasets.stations.places import GHCN_LIST, read_locations
+from cropyield_cli.datasets.stations.quality import clean, months_of
+from cropyield_cli.datasets.stations.readers import READERS
+from cropyield_cli.datasets.stations.sites import Neighbours, Sites, nearest_site_km, place_sites, site_neighbours
+from cropyield_cli.errors import UserError, listing
+from cropyield_cli.geometry import positions_km
+from cropyield_cli.progress import log
+from cropyield_cli.store.daily import DAYS_BEFORE, UNITS, DailyWeather, write_daily
+from cropyield_cli.store.draft import Draft
+from cropyield_cli.store.job import Job
+from cropyield_cli.store.steps import Step
+from cropyield_cli.study.files import find_files
+from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.threads import in_order
+
+
+def ingest_stations(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -> pd.DataFrame:
+    source, key = job.study.weather[step.weather], f"weather.{step.weather}"
+    assert isinstance(source, StationWeather)
+    sites, limit = place_sites(regions), source.max_distance_km
+    stations, findings = _read(job, source, sites, key)
+    findings += clean(stations, key)
+    values, scores, month = {}, [], months_of(stations)
+    for variable in [it for it in UNITS if it in stations.values]:
+        reports = ~np.isnan(stations.values[variable]).all(axis=1)
+        if not reports.any():
+            continue
+        positions = positions_km(*stations.places[reports].T)
+        network = link_stations(variable, stations.values.pop(variable)[reports], month, positions, limit)
+        neighbours = site_neighbours(sites, positions, limit)
+        values[variable] = np.empty((len(month), len(neighbours)), np.float32)
+        for site, series in enumerate(in_order(partial(estimate, network), neighbours, job.workers)):
+            values[variable][:, site] = series
+        findings += _out_of_reach(sites, neighbours, variable, limit)
+        if score := leave_out(network, limit):
+            scores.append({"variable": variable, "units": UNITS[variable]} | score)
+    _warn_of_regions(findings, key)
+    days = _days_with_data(values, key)
+    values = {variable: it[days] for variable, it in values.items()}
+    write_daily(draft, step.weather, DailyWeather(stations.dates[days], sites.region, sites.weight, sites.lat, values))
+    table = pd.DataFrame(scores, columns=["variable", "units", *COLUMNS])
+    draft.table(f"ingest/weather/{step.weather}.leave_out.parquet", table, {"median_km": "km"})
+    return pd.DataFrame(findings, columns=Finding._fields)
+
+
+def _read(job: Job, source: StationWeather, sites: Sites, key: str) -> tuple[Stations, list[Finding]]:
+    files = find_files(job.folder, source.path)
+    lists = (
+        find_files(job.folder, [source.locations]) if source.locations else [it for it in files if it.name == GHCN_LIST]
+    )
+    locations = {name: place for path in lists for name, place in read_locations(path, source).items()}
+    first, last = job.study.years
+    dates = np.arange(np.datetime64(f"{first}-01-01") - DAYS_BEFORE, np.datetime64(f"{last + 1}-01-01"))
+    gatherer = Gatherer(dates, locations, lambda place: nearest_site_km(sites, place) <= source.max_distance_km)
+    records = [it for it in files if it not in lists and it.name != GHCN_LIST] or files
+    for readings in READERS[source.dataset](records, source):
+        gatherer.add(readings)
+    stations = gatherer.stations()
+    if not stations.values:
+        raise UserError(f"{key}: {_why_nothing(gatherer, source, sites, job.study.years)}")
+    if gatherer.unplaced:
+        log.warning("%s: stations without a location are left out: %s.", key, listing(gatherer.unplaced))
+    findings = [Finding("station has no location; left out", name) for name in gatherer.unplaced]
+    if far := sorted(gatherer.far):
+        findings.append(
+            Finding(f"stations over {source.max_distance_km:g} km from every region", listing(far), len(far))
+        )
+    return stations, gatherer.findings + findings
+
+
+def _why_nothing(gatherer: Gatherer, source: StationWeather, sites: Sites, years: tuple[int, int]) -> str:
+    if gatherer.has_stations or not (gatherer.far or gatherer.unplaced):
+        return (
+            f"{listing(source.path)} has no weather near the regions for {years[0]} to {years[1]}. "
+            "Mend `years` or `path`."
+        )
+    if gatherer.unplaced:
+        return (
+            f"no location is known for {listing(map(repr, gatherer.unplaced))}. Under `locations`, give a table with "
+            f"the columns station, lon and lat that lists them, or for GHCN the file {GHCN_LIST}."
+        )
+    km, name = min((nearest_site_km(sites, place), name) for name, place in gatherer.far.items())
+    return (
+        f"no station lies within {source.max_distance_km:g} km of a region; the nearest, {name}, is {km:,.0f} km away. "
+        "Check the signs and order of longitude and latitude, or raise `max_distance_km`."
+    )
+
+
+def _out_of_reach(sites: Sites, neighbours: list[Neighbours], variable: str, limit: float) -> list[Finding]:
+    findings = []
+    nearest = np.array([near.km.min(initial=np.inf) for near in neighbours])
+    for members in sites.by_region():
+        region, beyond = str(sites.region[members[0]]), sites.weight[members] @ (nearest[members] > limit)
+        if np.isinf(nearest[members[0]]):
+            findings.append(Finding(f"no station within {limit:g} km; left missing", variable, region=region))
+        elif beyond:
+            reason = f"part of the region is over {limit:g} km from every station; it takes the nearest ones' weather"
+            findings.append(Finding(reason, f"{variable}, {beyond:.0%} of the area", region=region))
+    return findings
+
+
+def _warn_of_regions(findings: list[Finding], key: str) -> None:
+    regions: dict[str, dict[str, None]] = {}
+    for finding in findings:
+        if finding.region:
+            regions.setdefault(finding.reason, {})[f"{finding.region} ({finding.item})"] = None
+    for reason, names in regions.items():
+        log.warning("%s: %s: %s. See `max_distance_km`.", key, reason, listing(names, most=4))
+
+
+def _days_with_data(values: dict[str, NDArray[np.float32]], key: str) -> slice:
+    days = np.flatnonzero(np.any([~np.isnan(it).all(axis=1) for it in values.values()], axis=0))
+    if not len(days):
+        raise UserError(f"{key}: no value passed the quality checks. Check `columns` and `units`.")
+    return slice(days[0], days[-1] + 1)
