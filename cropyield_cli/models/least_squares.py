@@ -3,19 +3,14 @@
 import numpy as np
 
 from cropyield_cli.models.linear import Moments
-from cropyield_cli.models.noise import IndependentNoise, YearShocks
 from cropyield_cli.models.panel import Floats, Panel
 from cropyield_cli.models.posterior import Fit, Parameters, Request
 from cropyield_cli.models.regression import Regression
-from cropyield_cli.models.resampling import (
-    bootstrap_weights,
-    leave_one_out_weights,
-    left_out_residuals,
-    student_scale,
-    widened,
-)
+from cropyield_cli.models.resampling import bootstrap_weights, leave_one_out_weights, student_scale, widened
+from cropyield_cli.models.robust_errors import RobustCovariance, student_columns
 from cropyield_cli.models.terms import Products
 from cropyield_cli.study.families.common import PanelModel
+from cropyield_cli.study.families.least_squares import RobustErrors
 
 
 def fit_trend(panel: Panel, settings: PanelModel, request: Request) -> Fit:
@@ -23,7 +18,7 @@ def fit_trend(panel: Panel, settings: PanelModel, request: Request) -> Fit:
 
 
 def fit_ols(panel: Panel, settings: PanelModel, request: Request) -> Fit:
-    return _fit(Regression.of(panel, settings, Products.of(settings.terms, panel.weather)), settings, request)
+    return _fit(Regression.for_terms(panel, settings, request), settings, request)
 
 
 def reweighted(moments: Moments, year_weights: Floats, ridge: float = 0.0) -> Parameters:
@@ -34,32 +29,53 @@ def reweighted(moments: Moments, year_weights: Floats, ridge: float = 0.0) -> Pa
 def _fit(regression: Regression, settings: PanelModel, request: Request) -> Fit:
     whole = regression.moments.whole
     estimate = whole.parameters(whole.least_squares())
-    with_errors = _with_independent_errors if settings.errors == "independent" else _with_year_shocks
-    return with_errors(regression, estimate, request)
+    if isinstance(settings.errors, RobustErrors):
+        fit = _with_robust_errors(regression, estimate, settings.errors, request)
+    elif settings.errors == "independent":
+        fit = _with_independent_errors(regression, estimate, request)
+    else:
+        fit = _with_year_shocks(regression, estimate, request)
+    return regression.described(fit)
 
 
 def _with_year_shocks(regression: Regression, estimate: Parameters, request: Request) -> Fit:
-    moments, years = regression.moments, len(regression.moments.years)
-    # Without one year a term may be all zeros, as April's heat can be; the ridge then gives it no slope.
-    without_each = reweighted(moments, leave_one_out_weights(years), ridge=1e-10)
-    bootstrap = reweighted(moments, bootstrap_weights(request.rng, request.draws, years))
+    moments, without_each = regression.moments, _without_each_year(regression.moments)
+    bootstrap = reweighted(moments, bootstrap_weights(request.rng, request.draws, len(moments.years)))
     posterior = regression.posterior(estimate, widened(request.rng, estimate, bootstrap, without_each))
-    left_out = left_out_residuals(regression.panel, regression.terms, moments.timeline, without_each)
-    return Fit(posterior, YearShocks.learn(regression.panel, left_out, posterior), regression.left_out_terms)
+    return Fit(posterior, regression.year_shocks(posterior, without_each))
+
+
+def _with_robust_errors(regression: Regression, estimate: Parameters, errors: RobustErrors, request: Request) -> Fit:
+    whole, rng = regression.moments.whole, request.rng
+    covariance = RobustCovariance.of(regression, errors)
+    normal = rng.standard_normal((request.draws, regression.terms.shape[1])) @ covariance.sandwich.root
+    drawn = whole.least_squares() + student_scale(rng, request.draws, covariance.freedom)[:, None] * normal
+    sigma = np.full(request.draws, regression.residual_sd)
+    posterior = regression.posterior(estimate, whole.parameters(drawn, sigma, rng))
+    return Fit(
+        posterior,
+        regression.year_shocks(posterior, _without_each_year(regression.moments)),
+        facts=covariance.facts(),
+        warnings=covariance.warnings() if request.final else (),
+        by_term=covariance.columns(estimate.slopes[0]),
+    )
 
 
 def _with_independent_errors(regression: Regression, estimate: Parameters, request: Request) -> Fit:
     whole, rng = regression.moments.whole, request.rng
-    products, slopes = whole.products[0], whole.least_squares()[0]
-    freedom = regression.moments.degrees_of_freedom - len(slopes)
-    sd = np.sqrt(max(products[-1, -1] - slopes @ products[:-1, -1], 0) / freedom)
+    sd, freedom = regression.residual_sd, regression.freedom
     sigma = sd * student_scale(rng, request.draws, freedom)
-    root = np.linalg.inv(np.linalg.cholesky(products[:-1, :-1]))
-    drawn = slopes + sigma[:, None] * rng.standard_normal((request.draws, len(slopes))) @ root
+    root = np.linalg.inv(np.linalg.cholesky(whole.products[0, :-1, :-1]))
+    drawn = whole.least_squares() + sigma[:, None] * rng.standard_normal((request.draws, len(root))) @ root
+    errors = sd * np.linalg.norm(root, axis=0) / regression.moments.scale
     return Fit(
         regression.posterior(estimate, whole.parameters(drawn, sigma, rng)),
-        IndependentNoise(float(np.sqrt((regression.residuals(estimate) ** 2).sum() / freedom))),
-        regression.left_out_terms,
-        by_term={"sd": sd * np.linalg.norm(root, axis=0) / regression.moments.scale},
+        regression.independent_noise(estimate),
+        by_term=student_columns(estimate.slopes[0], errors, freedom),
         scalars={"sigma": sigma},
     )
+
+
+def _without_each_year(moments: Moments) -> Parameters:
+    # Without one year a term may be all zeros, as April's heat can be; the ridge then gives it no slope.
+    return reweighted(moments, leave_one_out_weights(len(moments.years)), ridge=1e-10)

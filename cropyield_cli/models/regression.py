@@ -1,15 +1,18 @@
 """A panel and its terms made ready for the linear core."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.models.linear import Moments, independent_columns
+from cropyield_cli.models.noise import IndependentNoise, YearShocks
 from cropyield_cli.models.panel import Floats, Panel
-from cropyield_cli.models.posterior import Parameters, Posterior, Timeline
-from cropyield_cli.models.terms import Products
+from cropyield_cli.models.posterior import Fit, Parameters, Posterior, Request, Timeline
+from cropyield_cli.models.resampling import left_out_residuals
+from cropyield_cli.models.terms import Products, check_names
+from cropyield_cli.models.threshold import ThresholdSearch, residual_squares
 from cropyield_cli.study.families.common import PanelModel
 
 
@@ -21,6 +24,20 @@ class Regression:
     """(row, term)"""
     moments: Moments
     left_out_terms: dict[str, str]
+    search: ThresholdSearch | None = None
+
+    @classmethod
+    def for_terms(cls, panel: Panel, settings: PanelModel, request: Request) -> Self:
+        """Does all that `settings.terms` asks. Pass the finished fit through `described`."""
+        design = Products.of(settings.terms, panel.weather)
+        if request.final and settings.terms.only:  # a fold's weather may not reach the outermost bin
+            check_names("terms.only", settings.terms.only, Products.offered(settings.terms, panel.weather).names)
+        if settings.terms.threshold is None:
+            return cls.of(panel, settings, design)
+        thresholds = settings.terms.candidate_thresholds(panel.weather.thresholds)
+        candidates = (cls.of(panel, settings, replace(design, threshold=it)).moments for it in thresholds)
+        search = ThresholdSearch.among(thresholds, candidates, request)
+        return replace(cls.of(panel, settings, replace(design, threshold=search.best)), search=search)
 
     @classmethod
     def of(cls, panel: Panel, settings: PanelModel, design: Products) -> Self:
@@ -45,8 +62,30 @@ class Regression:
             moments = Moments.of(panel, terms, timeline)
         return cls(panel, design, terms, moments, left_out)
 
+    @property
+    def freedom(self) -> int:
+        """Of the residuals, with every term in."""
+        return self.moments.degrees_of_freedom - self.terms.shape[1]
+
+    @property
+    def residual_sd(self) -> float:
+        """Of a row of weight 1, with every term in."""
+        return float(np.sqrt(max(residual_squares(self.moments.whole)[0], 0) / self.freedom))
+
     def posterior(self, estimate: Parameters, draws: Parameters) -> Posterior:
         return Posterior(self.design, self.moments.timeline, estimate, draws)
 
+    def described(self, fit: Fit) -> Fit:
+        """Adds what was learnt in making the terms."""
+        fit = replace(fit, left_out_terms=self.left_out_terms | fit.left_out_terms)
+        return self.search.added_to(fit) if self.search else fit
+
     def residuals(self, estimate: Parameters) -> Floats:
         return self.panel.response - estimate.predict(self.moments.timeline, self.terms, self.panel.weather)[0]
+
+    def independent_noise(self, estimate: Parameters) -> IndependentNoise:
+        return IndependentNoise(float(np.sqrt((self.residuals(estimate) ** 2).sum() / self.freedom)))
+
+    def year_shocks(self, posterior: Posterior, without_each_year: Parameters) -> YearShocks:
+        left_out = left_out_residuals(self.panel, self.terms, self.moments.timeline, without_each_year)
+        return YearShocks.learn(self.panel, left_out, posterior)

@@ -1,13 +1,21 @@
 """Settings for the weather terms of a panel model."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, model_validator
 
 from cropyield_cli.study.base import Section, Texts
 
 SEARCH_REACH = 6
 MAX_TERMS = 400
+MAX_COVARIATES = 50
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
+TermNames = Annotated[Texts, Field(max_length=MAX_TERMS), AfterValidator(_distinct)]
 
 
 class Terms(Section):
@@ -15,8 +23,18 @@ class Terms(Section):
     interactions: bool = False
     heat: Literal["degree-days", "bins", "spline", "chebyshev"] = "degree-days"
     threshold: Literal["search"] | None = None
-    only: Annotated[Texts, Field(max_length=MAX_TERMS)] | None = None
-    covariates: Annotated[Texts, Field(max_length=50)] = ()
+    only: TermNames | None = None
+    covariates: Annotated[Texts, Field(max_length=MAX_COVARIATES), AfterValidator(_distinct)] = ()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.threshold and self.heat != "degree-days":
+            raise ValueError(f"`heat: {self.heat}` has no threshold to search for; remove `threshold` or `heat`")
+        if self.only == ():
+            raise ValueError("`only` lists no terms; name some, or use `family: trend` for a model without weather")
+        if self.threshold and self.only and not any(name.startswith(("gdd", "edd")) for name in self.only):
+            raise ValueError("no term in `only` depends on the heat threshold; add `edd`, or remove `threshold`")
+        return self
 
     def candidate_thresholds(self, thresholds: tuple[float, ...]) -> tuple[float, ...]:
         """Whole degrees on either side of the study's top threshold, if the heat threshold is searched for."""
