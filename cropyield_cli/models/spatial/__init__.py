@@ -1,0 +1,1 @@
+"""Hierarchical models with a random effect for each region: independent, or smooth in space."""

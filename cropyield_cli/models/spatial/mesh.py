@@ -1,0 +1,91 @@
+"""PICAR's spatial patterns: a triangular mesh, its Moran eigenvectors, and their values at the regions."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import shapely
+from scipy.linalg import eigh
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.spatial import Delaunay
+
+from cropyield_cli.geometry import EARTH_RADIUS_KM, nearest, positions_km
+from cropyield_cli.models.panel import Floats
+
+SAME_PLACE_KM = 0.001
+LEAST_SPACING = 1e-3
+"""Of the regions' extent; it bounds the ring's vertices when the regions lie in tight clusters."""
+LANCZOS_SHARE = 0.08
+"""Below this share of the eigenvectors, iterating on the sparse operator beats factoring the dense one."""
+
+
+def flattened(positions: Floats) -> Floats:
+    """(point, 2) km east and north, in the azimuthal equidistant projection about the points' centre."""
+    x, y, z = positions.mean(axis=0)
+    lon, lat = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+    east, north, up = positions_km([lon + 90, lon, lon], [0, lat + 90, lat]) @ positions.T
+    bearing = np.arctan2(north, east)
+    distance = EARTH_RADIUS_KM * np.arctan2(np.hypot(east, north), up)
+    return distance[:, None] * np.column_stack([np.cos(bearing), np.sin(bearing)])
+
+
+def spread_out(points: Floats, count: int) -> Floats:
+    """Up to `count` distinct points: the most central, then each time the farthest from those already taken."""
+    plane = np.unique(points[:, 0] + 1j * points[:, 1])
+    taken = [np.abs(plane).argmin()]
+    gaps = np.abs(plane - plane[taken[0]])
+    while len(taken) < count and gaps.max() > SAME_PLACE_KM:
+        taken.append(gaps.argmax())
+        np.minimum(gaps, np.abs(plane - plane[taken[-1]]), out=gaps)
+    return np.column_stack([plane.real, plane.imag])[taken]
+
+
+@dataclass(frozen=True)
+class Mesh:
+    triangulation: Delaunay
+
+    @classmethod
+    def around(cls, points: Floats, count: int) -> Self:
+        """Vertices at `count` of the points, within a ring that encloses them all, even if they lie on a line."""
+        inner = spread_out(points, count)
+        extent = max(np.ptp(points, axis=0).max(), 1)
+        gaps = np.linalg.norm(inner - inner[nearest(inner, inner, 2)[:, -1]], axis=1)
+        spacing = max(np.median(gaps) or extent, LEAST_SPACING * extent)
+        # Sparser than the inner vertices, so that the leading patterns lie among the regions.
+        ring = shapely.multipoints(points).convex_hull.buffer(2 * spacing).exterior
+        steps = np.linspace(0, 1, int(np.ceil(ring.length / (2 * spacing))), endpoint=False)
+        outer = shapely.get_coordinates(shapely.line_interpolate_point(ring, steps, normalized=True))
+        return cls(Delaunay(np.concatenate([inner, outer])))
+
+    def __len__(self) -> int:
+        return self.triangulation.npoints
+
+    def adjacency(self) -> csr_array:
+        starts, neighbours = self.triangulation.vertex_neighbor_vertices
+        return csr_array((np.ones(len(neighbours)), neighbours, starts), shape=(len(self), len(self)))
+
+    def moran_basis(self, rank: int) -> Floats:
+        """(vertex, pattern) up to `rank` leading eigenvectors, if their eigenvalues are positive; smoothest first."""
+        adjacency, size, rank = self.adjacency(), len(self), min(rank, len(self))
+
+        def moran(vectors: Floats) -> Floats:
+            summed = adjacency @ (vectors - vectors.mean(axis=0))
+            return summed - summed.mean(axis=0)
+
+        if rank < LANCZOS_SHARE * size:
+            operator = LinearOperator((size, size), moran, dtype=float)
+            values, vectors = eigsh(operator, rank, which="LA", v0=np.cos(np.arange(size)), tol=1e-10)
+        else:
+            values, vectors = eigh(moran(np.eye(size)), overwrite_a=True, driver="evd")
+        leading = np.argsort(-values, kind="stable")[:rank]
+        return vectors[:, leading[values[leading] > 1e-8]]
+
+    def projector(self, points: Floats) -> csr_array:
+        """(point, vertex) barycentric weights on the corners of each point's triangle."""
+        triangle = self.triangulation.find_simplex(points, tol=1e-9)
+        transform = self.triangulation.transform[triangle]
+        first_two = np.einsum("pij,pj->pi", transform[:, :2], points - transform[:, 2])
+        weights = np.column_stack([first_two, 1 - first_two.sum(axis=1)])
+        corners, starts = self.triangulation.simplices[triangle], np.arange(0, weights.size + 1, 3)
+        return csr_array((weights.ravel(), corners.ravel(), starts), shape=(len(points), len(self)))
