@@ -19,6 +19,7 @@ install: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml
 	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
 	"$(BIN)/python" -m pip install --quiet --editable .
+	"$(BIN)/python" -m compileall -q cropyield_cli
 	touch "$@"
 
 $(VENV)/.dev-installed: $(VENV)/.installed

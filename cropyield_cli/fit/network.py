@@ -9,14 +9,13 @@ from cropyield_cli import progress
 from cropyield_cli.artifacts.draws import write_posterior
 from cropyield_cli.artifacts.network import SavedNetwork, write_network
 from cropyield_cli.errors import UserError
-from cropyield_cli.fit.inputs import Inputs, generator, read_inputs
+from cropyield_cli.fit.inputs import Inputs, generator, read_completions, read_inputs
 from cropyield_cli.fit.network_finding import finding
 from cropyield_cli.fit.network_series import nodes_of, production_per_yield, series_of, with_every_variable
 from cropyield_cli.fit.network_tables import arc_tables
 from cropyield_cli.fit.network_validation import Tested, comparison_table, forecast_table, validate_fold
 from cropyield_cli.fit.outlook import outlook
 from cropyield_cli.fit.outputs import coefficient_table, response_unit, write_facts, write_predictions, write_validation
-from cropyield_cli.fit.panel_model import _completions
 from cropyield_cli.fit.predictions import YIELD_COLUMNS, Predictions
 from cropyield_cli.fit.splits import Split
 from cropyield_cli.models.network.design import Nodes
@@ -138,7 +137,7 @@ def _write_effects(draft: Draft, model: str, fitted: _Fitted) -> None:
 def _write_outlook(job: Job, draft: Draft, model: str, fitted: _Fitted) -> None:
     inputs, years = fitted.inputs, fitted.series.years
     ahead = forecaster(fitted.network, fitted.series, years[years >= inputs.records.yields["year"].max()], fitted.nodes)
-    seasons, rng = _completions(job, model, inputs), generator(job, "outlook")
+    seasons, rng = read_completions(job, model, inputs), generator(job, "outlook")
     expected = outlook(ahead, inputs.records, inputs.weather, seasons, fitted.settings.response, rng)
     folder = f"fit/{model}"
     write_predictions(draft, f"{folder}/outlook.parquet", f"{folder}/outlook_totals.parquet", expected, inputs.records)

@@ -7,14 +7,14 @@ import pandas as pd
 from cropyield_cli import progress
 from cropyield_cli.artifacts.draws import write_posterior
 from cropyield_cli.errors import UserError
-from cropyield_cli.fit.inputs import Inputs, exposure_table, generator, read_inputs
+from cropyield_cli.fit.inputs import Inputs, generator, read_completions, read_inputs
 from cropyield_cli.fit.outlook import outlook
 from cropyield_cli.fit.outputs import coefficient_table, response_unit, write_facts, write_predictions, write_validation
 from cropyield_cli.fit.predictions import Predictions, predict_held_out
 from cropyield_cli.fit.splits import Split
 from cropyield_cli.models import responses
 from cropyield_cli.models.families import fit_family
-from cropyield_cli.models.panel import Panel, Weather
+from cropyield_cli.models.panel import Panel
 from cropyield_cli.models.posterior import Fit, Request
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
@@ -77,7 +77,7 @@ def _write(job: Job, model: str, inputs: Inputs, fit: Fit, folds: list[Tested], 
         draft.table(f"{folder}/{name}.parquet", table, {"effect": unit} if "effect" in table else {})
 
     expected = outlook(
-        fit, records, inputs.weather, _completions(job, model, inputs), response, generator(job, "outlook")
+        fit, records, inputs.weather, read_completions(job, model, inputs), response, generator(job, "outlook")
     )
     write_predictions(draft, f"{folder}/outlook.parquet", f"{folder}/outlook_totals.parquet", expected, records)
 
@@ -97,11 +97,3 @@ def _responses(job: Job, model: str, fit: Fit, panel: Panel) -> dict[str, pd.Dat
         "marginal_effects": (responses.marginal_effects, has_weather and not (needs.water_balance or needs.bins)),
     }
     return {name: table(fit.posterior, panel) for name, (table, applies) in wanted.items() if applies}
-
-
-def _completions(job: Job, model: str, inputs: Inputs) -> list[Weather]:
-    artifact = f"exposure/{job.study.weather_of(model)}.outlook.parquet"
-    if not job.store.path(artifact).exists():
-        return []
-    table = exposure_table(job, inputs.records, model, artifact)
-    return [table.read(member).weather for member in table.members]
