@@ -27,13 +27,15 @@ SAME_PLACE = 2e-5
 def ingest_grids(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -> pd.DataFrame:
     settings, key = job.study.weather[step.weather], f"weather.{step.weather}"
     assert isinstance(settings, GridWeather)
-    find_files(job.folder, [path for path in settings.path if step.inputs.get(path) == "absent"])
-    candidates = [Candidate(job.folder, path, mark, key, settings) for path, mark in step.inputs.items()]
+    folder = job.folder
+    find_files(folder, [path for path in settings.path if step.inputs.get(path) == "absent"])  # words the refusal
+    candidates = [Candidate(folder, path, mark, key, settings) for path, mark in step.inputs.items()]
     layers, unused = _describe(candidates, Memory(job, step), Sampler(regions))
     _check_something_found(layers, unused, settings, key)
     layers, replaced = latest_releases(_chosen_members(layers, settings, key))
     grids, files = _number_grids(layers)
-    files = [replace(file, dates=shifted(file.dates, settings.shift_days, file.calendar)) for file in files]
+    if settings.shift_days:
+        files = [replace(file, dates=shifted(file.dates, settings.shift_days, file.calendar)) for file in files]
     check_each_date_once(files, key)
     catalogue = Catalogue(settings.dataset, grids, files)
     draft.json(f"ingest/weather/{step.weather}.json", catalogue.to_json())

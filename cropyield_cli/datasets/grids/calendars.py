@@ -47,4 +47,4 @@ def days_of(years: Iterable[int], calendar: str = "standard") -> list[int]:
 
 
 def shifted(dates: list[int], days: int, calendar: str) -> list[int]:
-    return [number(moment(date, calendar) + timedelta(days=days)) for date in dates] if days else dates
+    return [number(moment(date, calendar) + timedelta(days=days)) for date in dates]

@@ -10,9 +10,9 @@ from cropyield_cli.datasets.grids.catalogue import Variable
 from cropyield_cli.datasets.grids.layers import Run
 
 USUAL_NAMES: dict[Variable, str] = {
-    "tmin": "tmin|tasmin|tasminadjust|tmmn|tn|mn2t|t2m_?min|daily_minimum_temperature",
-    "tmax": "tmax|tasmax|tasmaxadjust|tmmx|tx|mx2t|t2m_?max|daily_maximum_temperature",
-    "precip": "precip|pr|pradjust|prcp|ppt|rr|tp|rain|rainfall|precipitation(_amount|_flux)?|lwe_precipitation_rate",
+    "tmin": "tmin|tasmin|tasminadjust|tmmn|tn|mn2t|t2m_?min|daily_minimum_temperature|temperature_air_2m_min_24h",
+    "tmax": "tmax|tasmax|tasmaxadjust|tmmx|tx|mx2t|t2m_?max|daily_maximum_temperature|temperature_air_2m_max_24h",
+    "precip": "precip|prec|pr|pradjust|prcp|ppt|rr|tp|rain|rainfall|precipitation(_amount|_flux)?|lwe_precipitation_rate",
 }
 AIR_TEMPERATURE = "air_temperature|temperature|temp|tas|t2m|air"
 EXTREMES: dict[Variable, str] = {"tmin": "min|minimum", "tmax": "max|maximum"}
@@ -36,7 +36,7 @@ def identify(variable: netCDF4.Variable, file_name: str, named: Mapping[str, str
 def _extreme(variable: netCDF4.Variable, file_name: str) -> Variable | None:
     """METDATA and MACA give minimum and maximum the same name; the attributes or the file's name tell them apart."""
     for text in (*(attribute(variable, it) for it in ("standard_name", "long_name", "cell_methods")), file_name):
-        words = re.findall("[a-z]+", text.lower())
+        words = re.findall("(?<![a-z0-9])[a-z]+", text.lower())  # not the "min" of "30min"
         said = [
             held
             for held, extreme in EXTREMES.items()

@@ -1,0 +1,105 @@
+import pytest
+
+from cropyield_cli.datasets.grids.producers import PRODUCERS
+from cropyield_cli.errors import UserError
+from tests.gridded import Ingested, write_grid
+
+
+def ingest(folder, dataset="cf", **settings):
+    return Ingested(folder, dataset, "*.nc", **settings)
+
+
+def test_absent_dates_are_named(tmp_path):
+    write_grid(tmp_path / "a.nc", time=[day for day in range(300) if day != 196])
+    write_grid(tmp_path / "b.nc", time=range(310, 366))
+    absent = ingest(tmp_path).excluded.set_index("item")["count"].to_dict()
+    assert absent == {"tmax 2004-07-15": 1, "tmax 2004-10-27 to 2004-11-05": 10}
+
+
+def test_a_360_day_year_lacks_no_date(tmp_path):
+    write_grid(tmp_path / "a.nc", time=range(360), calendar="360_day")
+    assert ingest(tmp_path).excluded.empty
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ({"time": [5, 6, 6]}, "twice for 2004-01-07: the time axis of b.nc repeats"),
+        ({"time": [1, 2, 3]}, "twice for 2004-01-02 and 1 more, to 2004-01-03: a.nc and b.nc overlap"),
+        ({"lon": [10, 11, 12]}, "a.nc and b.nc are on different grids"),
+        ({"name": "tasmin", "calendar": "noleap"}, "differ in calendar: a.nc has standard; b.nc has noleap"),
+    ],
+)
+def test_files_that_disagree(tmp_path, second, message):
+    write_grid(tmp_path / "a.nc")
+    write_grid(tmp_path / "b.nc", **second)
+    with pytest.raises(UserError, match=message):
+        ingest(tmp_path)
+
+
+def test_grids_are_told_apart_by_coordinates_not_shape(tmp_path):
+    for day, south in enumerate([40.5, 40.5 + 3e-8, 40.496]):
+        write_grid(tmp_path / f"{day}.nc", time=[day], lat=[south + 1, south])
+    assert [file.grid for file in ingest(tmp_path).files] == [0, 0, 1]
+
+
+def test_a_shift_moves_dates_in_their_own_calendar(tmp_path):
+    write_grid(tmp_path / "a.nc", calendar="360_day")
+    assert ingest(tmp_path).file("tmax").dates == [20040101, 20040102, 20040103]
+    assert ingest(tmp_path, shift_days=-1).file("tmax").dates == [20031230, 20040101, 20040102]
+
+
+def test_members_by_model_experiment_and_variant(tmp_path):
+    for run in ("A_historical_r1i1p1f1", "A_ssp585_r1i1p1f1", "B_ssp585_r1i1p1f1", "B_ssp585_r2i1p1f1"):
+        write_grid(tmp_path / f"tasmax_day_{run}_gn_2004.nc")
+
+    def runs(**settings):
+        return [f"{file.member} {file.experiment}" for file in ingest(tmp_path, "nex-gddp", **settings).files]
+
+    assert runs() == ["A historical", "A ssp585", "B_r1i1p1f1 ssp585", "B_r2i1p1f1 ssp585"]
+    assert runs(members=["B"]) == ["B_r1i1p1f1 ssp585", "B_r2i1p1f1 ssp585"]
+    assert runs(members=["B_r2i1p1f1"]) == ["B_r2i1p1f1 ssp585"]
+    with pytest.raises(UserError, match="members: no file holds 'a'. Did you mean 'A'"):
+        runs(members=["a"])
+
+
+@pytest.mark.parametrize("dataset", ["maca", "nex-gddp"])
+def test_a_run_that_cannot_be_told_is_refused(tmp_path, dataset):
+    write_grid(tmp_path / "renamed.nc")
+    with pytest.raises(UserError, match="which model and experiment"):
+        ingest(tmp_path, dataset)
+
+
+def test_the_latest_version_of_a_year_is_used_and_the_others_listed(tmp_path):
+    for version in ("", "_v1.1", "_v2.0"):
+        write_grid(tmp_path / f"tasmax_day_A_ssp585_r1i1p1f1_gn_2004{version}.nc", time=range(366))
+    read = ingest(tmp_path, "nex-gddp")
+    assert read.file("tmax").path.endswith("_v2.0.nc")
+    assert read.excluded["reason"].str.contains("later release").tolist() == [True, True]
+
+
+def test_one_mislabelled_year_among_good_ones(tmp_path):
+    write_grid(tmp_path / "a.nc")
+    write_grid(tmp_path / "b.nc", values=25.0, time=[3, 4])
+    with pytest.raises(UserError, match=r"b\.nc: .* cannot be in the unit 'K'"):
+        ingest(tmp_path)
+
+
+def test_only_new_and_changed_files_are_opened_again(tmp_path, monkeypatch):
+    opened, describe = [], PRODUCERS["cf"]
+    monkeypatch.setitem(PRODUCERS, "cf", lambda candidate: opened.append(candidate.path) or describe(candidate))
+    for day, name in enumerate("abc"):
+        write_grid(tmp_path / f"{name}.nc", time=[day])
+    ingest(tmp_path)
+    write_grid(tmp_path / "b.nc", time=[7])
+    write_grid(tmp_path / "d.nc", time=[8])
+    (tmp_path / "c.nc").unlink()
+    assert [file.dates for file in ingest(tmp_path).files] == [[20040101], [20040108], [20040109]]
+    assert opened == ["a.nc", "b.nc", "c.nc", "b.nc", "d.nc"]
+    with pytest.raises(UserError, match="cannot be in the unit 'C'"):
+        ingest(tmp_path, units={"temperature": "C"})
+
+
+def test_a_path_that_finds_nothing(tmp_path):
+    with pytest.raises(UserError, match=r"No file matches '\*\.nc'"):
+        ingest(tmp_path)
