@@ -59,7 +59,7 @@ def test_members_by_model_experiment_and_variant(tmp_path):
     assert runs() == ["A historical", "A ssp585", "B_r1i1p1f1 ssp585", "B_r2i1p1f1 ssp585"]
     assert runs(members=["B"]) == ["B_r1i1p1f1 ssp585", "B_r2i1p1f1 ssp585"]
     assert runs(members=["B_r2i1p1f1"]) == ["B_r2i1p1f1 ssp585"]
-    with pytest.raises(UserError, match="members: no file holds 'a'. Did you mean 'A'"):
+    with pytest.raises(UserError, match=r"members: no file holds 'a'\. Did you mean 'A'"):
         runs(members=["a"])
 
 

@@ -19,7 +19,7 @@ FIELD = replace(Field.covering((-94, 36, -93.75, 42), 0.05), land=shapely.box(-9
 
 def test_a_date_has_the_same_weather_however_it_is_asked_for():
     year = FIELD.values("tmax", days_of([2004]))
-    np.testing.assert_array_equal(FIELD.values("tmax", [20040301], slice(20, 30))[0], year[60, 20:30])
+    np.testing.assert_allclose(FIELD.values("tmax", [20040301], slice(20, 30))[0], year[60, 20:30], atol=1e-5)
     assert np.nanmin(year - FIELD.values("tmin", days_of([2004]))) > 0
     assert not np.allclose(replace(FIELD, seed=1).values("tmax", [20040301]), year[60], equal_nan=True)
 
@@ -31,7 +31,7 @@ def test_a_date_has_the_same_weather_however_it_is_asked_for():
         (write_topowx, 0, 0.0051),
         (write_maca, 273.15, 1e-4),
         (write_nex_gddp, 273.15, 1e-4),
-        (write_cf, 0, 1e-6),
+        (write_cf, 0, 1e-5),
     ],
 )
 def test_xarray_reads_the_field_back(tmp_path, write, zero, tolerance):

@@ -12,7 +12,7 @@ from cropyield_cli.datasets.grids.layers import Run
 USUAL_NAMES: dict[Variable, str] = {
     "tmin": "tmin|tasmin|tasminadjust|tmmn|tn|mn2t|t2m_?min|daily_minimum_temperature|temperature_air_2m_min_24h",
     "tmax": "tmax|tasmax|tasmaxadjust|tmmx|tx|mx2t|t2m_?max|daily_maximum_temperature|temperature_air_2m_max_24h",
-    "precip": "precip|prec|pr|pradjust|prcp|ppt|rr|tp|rain|rainfall|precipitation(_amount|_flux)?|lwe_precipitation_rate",
+    "precip": "precip|prec|pr|pradjust|prcp|ppt|rr|tp|rain|rainfall|(lwe_)?precipitation(_amount|_flux|_rate)?",
 }
 AIR_TEMPERATURE = "air_temperature|temperature|temp|tas|t2m|air"
 EXTREMES: dict[Variable, str] = {"tmin": "min|minimum", "tmax": "max|maximum"}
