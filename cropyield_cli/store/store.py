@@ -87,16 +87,18 @@ class Store:
         new = {path.relative_to(draft).as_posix(): path for path in draft.rglob("*") if path.is_file()} if draft else {}
         earlier = self._record(name) or {"files": {}, "unfinished": []}
         ours = {*earlier["files"], *earlier["unfinished"]}
-        for artifact, path in new.items():
-            if artifact not in ours and os.path.lexists(self.path(artifact)):
-                raise UserError(
-                    f"{self.path(artifact)} is in the way, and there is no record that cropyield wrote it. "
-                    "Move it, or give another --output."
-                )
+        unknown = [artifact for artifact in new if artifact not in ours and os.path.lexists(self.path(artifact))]
+        record_is_damaged = not ours and self._record_path(name).exists()
+        if unknown and not record_is_damaged:
+            raise UserError(
+                f"{self.path(unknown[0])} is in the way, and there is no record that cropyield wrote it. "
+                "Move it, or give another --output."
+            )
+        for path in new.values():
             flush(path)
-        for artifact, sealed in earlier["files"].items():
-            if self.path(artifact).exists() and not is_intact(self.path(artifact), sealed):
-                self._set_aside(artifact)
+        present = {artifact: sealed for artifact, sealed in earlier["files"].items() if self.path(artifact).exists()}
+        for artifact in unknown + [it for it, sealed in present.items() if not is_intact(self.path(it), sealed)]:
+            self._set_aside(artifact)
         files = {artifact: seal(path) for artifact, path in sorted(new.items())}
         self._save(name, {"files": {}, "unfinished": sorted(ours | set(new)) or [name]})
         # The old files go first, so that a kill leaves some absent rather than old and new side by side.
@@ -119,7 +121,7 @@ class Store:
         kept = self.root / "set-aside" / seal(path)["sha256"][:8] / artifact
         kept.parent.mkdir(parents=True, exist_ok=True)
         path.replace(kept)
-        log.warning("%s was changed after cropyield wrote it; it is kept as %s", path, kept)
+        log.warning("%s is not as cropyield recorded it, and is kept as %s", path, kept)
 
     def _record_path(self, name: str) -> Path:
         return self._private / "steps" / f"{quote(name, safe='')}.json"

@@ -1,7 +1,5 @@
 """The files that a study's paths stand for."""
 
-# ruff: noqa: PTH
-
 import glob
 import os
 import stat

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cropyield_cli.models.panel import Weather
+from cropyield_cli.project.changes import compare, share_beyond, variance_parts
+from cropyield_cli.project.yields import Predictor, expected_yields
+
+
+def seasons(region, year, heat=0.0):
+    heat = np.broadcast_to(heat, len(region))[:, None]
+    return Weather(
+        np.array(region), np.array(year), (7,), {"dd_10": heat + 100, "dd_29": heat, "precip": 0 * heat}, (10, 29)
+    )
+
+
+def change(predictor, area, baseline, future):
+    expected = (expected_yields(predictor, it.degree_days(29), it, area) for it in (baseline, future))
+    return compare(*expected, area)
+
+
+def test_each_region_and_year_is_floored_before_averaging():
+    predictor = Predictor(np.array([[-1.0]]), np.array([[100.0, 50.0]]), "level")
+    future = seasons([0, 0, 1, 1], [2050, 2051] * 2, [20.0, 40, 30, 200])
+    result = change(predictor, np.array([1.0, 3.0]), seasons([0, 1], [2000, 2000]), future)
+    assert result.projected.tolist() == [70, 10]
+    assert result.total == pytest.approx(100 * (100 / 250 - 1))
+    assert result.by_year[0] == pytest.approx([100 * (140 / 250 - 1), 100 * (60 / 250 - 1)])
+    assert result.floored == 0.25
+
+
+def test_a_missing_season_is_not_a_loss():
+    predictor = Predictor(np.array([[-0.01]]), np.log([[100.0, 10.0, np.nan]]), "log")
+    baseline = seasons([0, 1, 2], [2000] * 3)
+    result = change(predictor, np.array([1.0, 1.0, 0.0]), baseline, seasons([0, 1, 1, 2], [2050, 2050, 2051, 2050]))
+    np.testing.assert_allclose([*result.total, *result.by_year[0]], 0, atol=1e-4)
+    assert np.isnan(result.by_region[0, 2])
+
+
+@given(seed=st.integers(0, 100), response=st.sampled_from(["log", "level"]))
+def test_blockwise_sums_equal_the_whole_array(seed, response):
+    rng = np.random.default_rng(seed)
+    predictor = Predictor(rng.normal(0, 0.3, (900, 2)), rng.normal(1, 0.5, (900, 40)), response)
+    region, year = np.divmod(np.arange(40 * 9), 9)
+    terms, area = rng.normal(size=(360, 2)), rng.random(40)
+    expected = expected_yields(predictor, terms, seasons(region, year), area)
+    whole = (predictor.rest[:, region] + predictor.slopes @ terms.T).reshape(900, 40, 9)
+    whole = np.exp(whole) if response == "log" else whole.clip(0)
+    np.testing.assert_allclose(expected.by_region, whole.mean(axis=2).T, rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(expected.by_year, (area @ whole).T, rtol=1e-5)
+
+
+def test_seasons_beyond_the_fitted_range_are_counted_by_region():
+    ranges = {"gdd": [50, 150], "edd": [0, 30], "precip": [0, 10]}
+    shares = share_beyond(seasons([0, 0, 1, 1], [1, 2, 1, 2], [30.0, 31, 5, 6]), ranges, 3)
+    np.testing.assert_equal(shares, [0.5, 0, np.nan])
+
+
+def test_variance_is_split_by_source_and_adds_up():
+    members, draws, years = np.array([-3.0, 3]), np.array([-1.0, 1]), np.array([-2.0, 2])
+    changes = members[:, None, None] + draws[:, None] + years
+    assert variance_parts(changes, np.ones(2)) == {"parameters": 1, "climate model": 9, "weather": 4}
+    assert variance_parts(changes, np.array([3.0, 1]))["climate model"] == pytest.approx(6.75)
+    noise = np.random.default_rng(0).normal(size=(4, 5, 6))
+    assert sum(variance_parts(noise, np.ones(4)).values()) == pytest.approx(noise.var())
