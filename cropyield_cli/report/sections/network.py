@@ -1,0 +1,52 @@
+"""Each dynamic Bayesian network."""
+
+from collections.abc import Iterator
+
+from cropyield_cli.report.blocks import Block, Figure, Table
+from cropyield_cli.report.figures import network as figures
+from cropyield_cli.report.results import Results
+
+LINK_COLUMNS = {
+    "source": ("Node", ""),
+    "lag": ("Lag (years)", "d"),
+    "parent": ("Parent of yield", ""),
+    "partial_correlation": ("Partial correlation", ".2f"),
+    "p_value": ("p", ".3f"),
+    "odds_ratio": ("Odds ratio", ".2f"),
+    "link_strength": ("Link strength (nats)", ".3f"),
+    "strength": ("Bootstrap strength", ".2f"),
+    "supported": ("Supported", ""),
+}
+
+
+def blocks(results: Results) -> Iterator[Block]:
+    for model, strengths in results.by_model("strengths").items():
+        folder, facts = f"fit/{model}", results.stamp(f"fit/{model}/arcs")
+        yield Figure(
+            f"network-{model}",
+            f"The arcs of {model}. Width shows the share of {facts['resamples']:,} resamples that hold the arc; "
+            f"unfitted arcs below {figures.WEAKEST_SHOWN:.0%} are not drawn. An arc is no evidence of cause.",
+            figures.graph(strengths, facts["variables"], facts["order"]),
+        )
+        caption = (
+            f"Each node of {model} against this year's yield. The odds ratio is that of a harvest in the lowest "
+            "quarter, for one standard deviation more of the node."
+        )
+        yield Table(f"links-{model}", caption, results.table(f"{folder}/links"), LINK_COLUMNS)
+        drawing = figures.forecasts(
+            results.table(f"{folder}/predictions"), results.table(f"{folder}/forecasts"), results.unit
+        )
+        averaged = ", averaged over regions" if len(results.regions) > 1 else ""
+        yield Figure(f"forecasts-{model}", f"Held-out forecasts of {model} with 95% intervals{averaged}.", drawing)
+        columns = {
+            "method": ("Forecast", ""),
+            "years": ("Years", ""),
+            "rows": ("Rows", ",d"),
+            "rmse": (f"RMSE ({results.unit})", "#.3g"),
+            "mae": (f"MAE ({results.unit})", "#.3g"),
+            "skill": ("Skill against trend", ".2f"),
+            "coverage": ("In interval", ".0%"),
+        }
+        yield Table(
+            f"forecasts-{model}", f"{model} beside two simple rules.", results.table(f"{folder}/comparisons"), columns
+        )

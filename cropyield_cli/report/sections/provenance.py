@@ -1,0 +1,35 @@
+"""What is needed to repeat the study."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import pandas as pd
+import yaml
+
+from cropyield_cli import __version__
+from cropyield_cli.report.blocks import Block, Code, Table
+from cropyield_cli.report.results import Results
+
+INPUT_COLUMNS = {"file": ("File", ""), "bytes": ("Bytes", ",d"), "changed": ("Last changed (UTC)", "")}
+
+
+def blocks(results: Results) -> Iterator[Block]:
+    yield (
+        f"Made by cropyield {__version__} from {results.study_file.name}, with seed {results.study.seed}. "
+        "To repeat it, save the settings below beside that file and give them to “cropyield run”."
+    )
+    settings = results.study.settings("output", "fetch")
+    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    yield Code("The settings that ran, with every default filled in", text)
+    inputs = {file: mark for step in results.steps for file, mark in step.inputs.items()}
+    rows = pd.DataFrame([_describe(file, mark) for file, mark in inputs.items()])
+    yield Table("inputs", "The files that were read.", rows, INPUT_COLUMNS, folded=True)
+
+
+def _describe(file: str, fingerprint: str) -> dict[str, object]:
+    size, changed = map(int, fingerprint.split(":"))
+    return {
+        "file": file,
+        "bytes": size,
+        "changed": f"{datetime.fromtimestamp(changed // 10**9, UTC):%Y-%m-%d %H:%M:%S}",
+    }

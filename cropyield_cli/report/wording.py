@@ -1,0 +1,47 @@
+"""Settings and numbers in words. Labels are made from the settings that ran, so they cannot drift from them."""
+
+import calendar
+from collections.abc import Iterable
+
+from cropyield_cli.study.exposure import Season
+from cropyield_cli.study.scenarios import Scenario
+from cropyield_cli.study.validation import Validation
+
+
+def signed(value: float, digits: int = 1) -> str:
+    return f"{value:+.{digits}f}".replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(items: Iterable[object]) -> str:
+    *first, last = map(str, items)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def season(settings: Season) -> str:
+    if settings.start and settings.end:
+        dates = (map(int, date.split("-")) for date in (settings.start, settings.end))
+        return " to ".join(f"{day} {calendar.month_name[month]}" for month, day in dates)
+    return f"{settings.days} days from when the {settings.window}-day mean first reaches {settings.onset:g} °C"
+
+
+def validation(settings: Validation) -> str:
+    if settings.holdout:
+        return f"{settings.holdout[0]} to {settings.holdout[1]} held out"
+    if settings.rolling:
+        return f"each year from {settings.rolling.first} predicted {counted(settings.rolling.horizon, 'year')} ahead"
+    if settings.hottest:
+        return f"the {counted(settings.hottest, 'hottest year')} held out together"
+    return f"{settings.folds} folds of whole years"
+
+
+def scenario(settings: Scenario) -> str:
+    if settings.warming is not None:
+        return f"every day {abs(settings.warming):g} °C {'cooler' if settings.warming < 0 else 'warmer'}"
+    if settings.years:
+        kind = "daily climate-model runs" if settings.weather else "climate models' monthly changes"
+        return f"{kind}, {settings.years[0]} to {settings.years[1]}"
+    return "a season with " + joined(f"{name} at {value:g}" for name, value in (settings.values or {}).items())
