@@ -1,5 +1,6 @@
 """From station records to daily weather at each region's sites."""
 
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
@@ -46,13 +47,14 @@ def ingest_stations(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -
         findings += _out_of_reach(sites, neighbours, variable, limit)
         if score := leave_out(network, limit):
             scores.append({"variable": variable, "units": UNITS[variable]} | score)
+    _check_variables(values, job, step.weather)
     _warn_of_regions(findings, key)
-    days = _days_with_data(values, key)
+    days = slice(_first_day(values), None)
     values = {variable: it[days] for variable, it in values.items()}
     write_daily(draft, step.weather, DailyWeather(stations.dates[days], sites.region, sites.weight, sites.lat, values))
     table = pd.DataFrame(scores, columns=["variable", "units", *COLUMNS])
     draft.table(f"ingest/weather/{step.weather}.leave_out.parquet", table, {"median_km": "km"})
-    return pd.DataFrame(findings, columns=Finding._fields)
+    return pd.DataFrame(map(vars, findings))
 
 
 def _read(job: Job, source: StationWeather, sites: Sites, key: str) -> tuple[Stations, list[Finding]]:
@@ -68,7 +70,7 @@ def _read(job: Job, source: StationWeather, sites: Sites, key: str) -> tuple[Sta
     for readings in READERS[source.dataset](records, source):
         gatherer.add(readings)
     stations = gatherer.stations()
-    if not stations.values:
+    if all(np.isnan(it[:, DAYS_BEFORE:]).all() for it in stations.values.values()):
         raise UserError(f"{key}: {_why_nothing(gatherer, source, sites, job.study.years)}")
     if gatherer.unplaced:
         log.warning("%s: stations without a location are left out: %s.", key, listing(gatherer.unplaced))
@@ -120,8 +122,17 @@ def _warn_of_regions(findings: list[Finding], key: str) -> None:
         log.warning("%s: %s: %s. See `max_distance_km`.", key, reason, listing(names, most=4))
 
 
-def _days_with_data(values: dict[str, NDArray[np.float32]], key: str) -> slice:
-    days = np.flatnonzero(np.any([~np.isnan(it).all(axis=1) for it in values.values()], axis=0))
-    if not len(days):
-        raise UserError(f"{key}: no value passed the quality checks. Check `columns` and `units`.")
-    return slice(days[0], days[-1] + 1)
+def _check_variables(values: Collection[str], job: Job, name: str) -> None:
+    source = job.study.weather[name]
+    needed = ["tmin", "tmax"] * (name in job.study.observed_weather()) + ["precip"] * (not source.precip_from)
+    if absent := [it for it in needed if it not in values]:
+        raise UserError(
+            f"weather.{name}: no station near the regions has {' or '.join(absent)} in those years. Add the files "
+            "to `path`, or name the column under `columns`; `precip_from` takes rain from another source."
+        )
+
+
+def _first_day(values: dict[str, NDArray[np.float32]]) -> int:
+    """The days before the first year are kept only as far back as there are data."""
+    has_data = np.any([~np.isnan(it[:DAYS_BEFORE]).all(axis=1) for it in values.values()], axis=0)
+    return int(np.append(has_data, True).argmax())

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from cropyield_cli.study.source import DatedTable, WeatherSource, known_keys
 
 MEASURED = ["tmin", "tmax", "precip", "sunshine", "humidity", "wind"]
-KEYS = ["station", "date", "year", "month", "day", "lon", "lat"]
+KEYS = ["station", "date", "year", "month", "day", "day_of_year", "lon", "lat"]
 
 
 class StationWeather(WeatherSource, DatedTable):
@@ -22,8 +22,8 @@ class StationWeather(WeatherSource, DatedTable):
         columns = {"stations": [*KEYS, *MEASURED], "ghcn": []}.get(self.dataset, MEASURED)
         if self.columns and not columns:
             raise ValueError("`columns` does not apply to `ghcn`, whose elements are fixed; remove it")
-        known_keys(self.columns, columns)
-        known_keys(self.units, ["temperature", *MEASURED])
+        known_keys(self.columns, columns, "columns: ")
+        known_keys(self.units, ["temperature", *MEASURED], "units: ")
         return self
 
     def patterns(self) -> tuple[str, ...]:

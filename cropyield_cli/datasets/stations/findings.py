@@ -1,13 +1,14 @@
 """What the checks found, as rows for the list of what was left out or changed."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import pandas as pd
 
 from cropyield_cli.datasets.tables.dates import Dates
 
 
-class Finding(NamedTuple):
+@dataclass(frozen=True)
+class Finding:
     reason: str
     item: str = ""
     count: int = 1

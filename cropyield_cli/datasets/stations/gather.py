@@ -62,11 +62,12 @@ class Gatherer:
     def add(self, readings: Readings) -> None:
         numbers = np.array([self._number(it, readings.places) for it in readings.station.categories], np.int32)
         used = numbers[readings.station.codes] >= 0
-        if undated := np.count_nonzero(used & np.isnat(readings.date) & ~_is_missing(readings.value)):
+        undated = readings.value[used & np.isnat(readings.date)]
+        if count := int(np.count_nonzero(~np.isnan(undated) & ~_is_code(undated))):
             item = f"{readings.path.name}, {readings.variable}"
-            self.findings.append(Finding("a value without a date that exists; left out", item, undated))
+            self.findings.append(Finding("a value without a date that exists; left out", item, count))
         readings = readings.where(used & (readings.date >= self._dates[0]) & (readings.date <= self._dates[-1]))
-        coded = np.isin(readings.value, MISSING_CODES)
+        coded = _is_code(readings.value)
         for reason, rows in (readings.notes | {"a code for a missing value": coded}).items():
             if rows.any():
                 self.findings += by_station(reason, readings.station[rows], readings.variable, readings.date[rows])
@@ -122,7 +123,7 @@ class Gatherer:
                     "Remove one."
                 )
         if repeats:
-            self.findings.append(Finding("given more than once with the same value; used once", variable, repeats))
+            self.findings.append(Finding("given more than once with the same value; used once", variable, int(repeats)))
         return values
 
     def _drop_impossible(self, variable: str, series: NDArray[np.float32], number: int, pieces: list[_Piece]) -> None:
@@ -141,5 +142,5 @@ class Gatherer:
         series[days] = np.nan
 
 
-def _is_missing(values: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return np.isnan(values) | np.isin(values, MISSING_CODES)
+def _is_code(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.isin(values.astype(np.float32), np.array(MISSING_CODES, np.float32))

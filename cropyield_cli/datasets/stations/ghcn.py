@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -39,6 +38,7 @@ DAY = np.dtype([("value", "S5"), ("measurement", "S1"), ("quality", "S1"), ("sou
 LINE = np.dtype([("station", "S11"), ("year", "S4"), ("month", "S2"), ("element", "S4"), ("days", DAY, 31)])
 FLAGGED = "failed one of NOAA's quality checks; left out"
 PRESUMED = "not reported, and presumed by NOAA to be zero; kept"
+NO_UNIT = "the study states no unit for it; left out"
 Rows = NDArray[np.bool_]
 
 
@@ -141,7 +141,7 @@ def _read_wide(table: Table, source: StationWeather) -> Iterator[Readings]:
             found = _readings(table.path, element, names, dates, written, _flags(cells, attributes.get(element)))
             stated, steps = declared(source.units, found.variable), ELEMENTS[element][2]
             if steps > 1 and (stated or not is_stored):
-                found = replace(found, value=found.value * steps, unit=stated or _ask_for_units(found))
+                found = _as_ordered(replace(found, value=found.value * steps, unit=stated))
             yield replace(found, places=places)
 
 
@@ -157,8 +157,13 @@ def _flags(cells: Cells, attributes: str | None) -> tuple[Rows, Rows, Rows]:
     return failed, trace, presumed
 
 
-def _ask_for_units(found: Readings) -> NoReturn:
+def _as_ordered(found: Readings) -> Readings:
+    """Standard and metric orders look alike, so the study must say which it is."""
+    if found.unit:
+        return found
+    if found.variable == "wind":
+        return replace(found, value=found.value * np.nan, notes={NO_UNIT: ~np.isnan(found.value)})
     raise UserError(
-        f"{found.path} looks like an order from Climate Data Online, which does not give the unit of {found.variable}. "
-        "State `units: {temperature: F, precip: in, wind: mph}` for a standard order, or C, mm and m/s for a metric one."
+        f"{found.path} looks like an order from Climate Data Online, which does not say its units. State them: "
+        "`units: {temperature: F, precip: in, wind: mph}` for a standard order, or C, mm and m/s for a metric one."
     )

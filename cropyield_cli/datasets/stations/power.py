@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from cropyield_cli.datasets.stations.readings import Readings, one_station
-from cropyield_cli.datasets.tables import Cells, Table, open_table
-from cropyield_cli.datasets.tables.dates import Dates, dates_from_parts
+from cropyield_cli.datasets.tables import open_table
+from cropyield_cli.datasets.tables.days import day_columns, read_days
 from cropyield_cli.datasets.tables.delimited import open_bytes
 from cropyield_cli.datasets.units import declared
 from cropyield_cli.errors import UserError
@@ -42,23 +40,11 @@ def _read_file(path: Path, source: StationWeather) -> Iterator[Readings]:
     lat, lon = map(float, location.groups())
     name = f"POWER {abs(lat)}{'NS'[lat < 0]} {abs(lon)}{'EW'[lon < 0]}"
     found = table.roles(PARAMETERS, source.columns, (), "columns")
-    parts = _date_columns(table)
-    cells = table.read([*parts, *found.values()])
-    dates = _dates(cells, parts)
+    days = day_columns(table, {}, "columns")
+    cells = table.read([*days.values(), *found.values()])
+    dates = read_days(cells, days)
     for variable, heading in found.items():
         in_header = re.search(rf"^\W*{re.escape(heading)}\s.*\((.+)\)", preamble, re.MULTILINE | re.IGNORECASE)
         unit = declared(source.units, variable) or (in_header[1] if in_header else None)
         values, station = cells.numbers(heading), one_station(name, len(cells))
-        yield Readings(path, variable, unit, station, dates, values, places={name: (lon, lat)}).where(values != -999)
-
-
-def _date_columns(table: Table) -> list[str]:
-    return [table.column(it, "POWER's own") for it in (["YEAR", "DOY"] if table.find("DOY") else ["YEAR", "MO", "DY"])]
-
-
-def _dates(cells: Cells, parts: list[str]) -> Dates:
-    year, *rest = map(cells.numbers, parts)
-    if len(rest) == 2:
-        return dates_from_parts(year, *rest)
-    one = np.ones(len(year))
-    return dates_from_parts(year, one, one) + (rest[0] - 1).astype("timedelta64[D]")
+        yield Readings(path, variable, unit, station, dates, values, places={name: (lon, lat)})

@@ -3,26 +3,54 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from cropyield_cli.datasets.stations import places
-from cropyield_cli.datasets.stations.readings import TRACE_MARKS, Readings, one_station
-from cropyield_cli.datasets.tables import open_table
+from cropyield_cli.datasets.stations.places import USUAL_NAMES, places_in
+from cropyield_cli.datasets.stations.readings import Readings, one_station
+from cropyield_cli.datasets.tables import Table, open_table
+from cropyield_cli.datasets.tables.days import DAY_NAMES, day_columns, read_days
 from cropyield_cli.datasets.units import declared
+from cropyield_cli.ingest.table import TRACE, VARIABLE_NAMES
 from cropyield_cli.study.stations import MEASURED, StationWeather
 
 
 def read_table(paths: list[Path], source: StationWeather) -> Iterator[Readings]:
+    usual = [name for names in (USUAL_NAMES | DAY_NAMES | VARIABLE_NAMES).values() for name in names]
+    absent = {variable: name for variable, name in source.columns.items() if variable in MEASURED}
     for path in paths:
-        table = open_table(path, source.columns.values(), decimal=source.decimal, date_format=source.date_format)
-        found = table.roles(
-            places.USUAL_NAMES | {it: (it,) for it in ["date", *MEASURED]}, source.columns, ["date"], "columns"
+        table = open_table(
+            path, [*source.columns.values(), *usual], decimal=source.decimal, date_format=source.date_format
         )
-        for cells in table.chunks(found.values()):
-            station = cells.text(found["station"]) if "station" in found else one_station(path.stem, len(cells))
-            dates = cells.dates(found["date"])
-            for variable in [it for it in MEASURED if it in found]:
-                values = cells.numbers(found[variable])
-                yield Readings(
-                    path, variable, declared(source.units, variable, found[variable]), station, dates, values
-                )
+        absent = {variable: name for variable, name in absent.items() if not table.find(name)}
+        if path == paths[-1]:  # each variable may have files of its own, but some file must hold it
+            table.roles({}, absent, (), "columns")
+        yield from _read_file(table, source)
+
+
+def _read_file(table: Table, source: StationWeather) -> Iterator[Readings]:
+    days, variables = day_columns(table, source.columns, "columns"), _variable_columns(table, source)
+    # `lon` and `lat` may be headings of the table of locations alone.
+    named = {
+        it: name for it, name in source.columns.items() if it == "station" or (it in USUAL_NAMES and table.find(name))
+    }
+    keys = table.roles(USUAL_NAMES, named, (), "columns")
+    position = [keys["lon"], keys["lat"]] if keys.keys() >= {"lon", "lat"} else []
+    for cells in table.chunks([*keys.values(), *days.values(), *variables.values()]):
+        station = cells.text(keys["station"]) if "station" in keys else one_station(_bare_name(table.path), len(cells))
+        dates, places = read_days(cells, days), places_in(cells, station, *position) if position else {}
+        for variable, heading in variables.items():
+            values = cells.numbers(heading, TRACE if variable == "precip" else None)
+            unit = declared(source.units, variable, heading)
+            yield Readings(table.path, variable, unit, station, dates, values, places=places)
+
+
+def _variable_columns(table: Table, source: StationWeather) -> dict[str, str]:
+    """Sunshine, humidity and wind are taken only if the study names their column or their unit."""
+    named = {variable: name for variable, name in source.columns.items() if variable in MEASURED}
+    usual = {it: (it,) for it in MEASURED if it in source.units} | VARIABLE_NAMES
+    usual = {variable: names for variable, names in usual.items() if variable not in named}
+    present = {variable: name for variable, name in named.items() if table.find(name)}
+    return table.roles(usual, present, (), "columns") or table.roles(usual, named, ["tmin"], "columns")
+
+
+def _bare_name(path: Path) -> str:
+    """A file without a column of stations is one station, named like the file."""
+    return Path(path.name.removesuffix(".gz")).stem

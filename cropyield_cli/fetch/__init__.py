@@ -1,0 +1,1 @@
+"""Download what a study names and the disk lacks."""

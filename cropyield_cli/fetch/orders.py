@@ -1,0 +1,62 @@
+"""What is to be downloaded, said in the same way for every service."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+from cropyield_cli.fetch.client import Client, Query
+from cropyield_cli.study.study import Study
+
+Advance = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One part of the study, and the service that has its data."""
+
+    study: Study
+    folder: Path
+    key: str
+    """Its place in the study file."""
+    patterns: tuple[str, ...]
+    client: Client
+    today: date
+    dry_run: bool
+
+    @property
+    def name(self) -> str:
+        return self.key.partition(".")[2]
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    route: str
+    """Below the service's base address."""
+    query: Query = field(default_factory=dict)
+    settles: date = date.min
+    """A copy from before this day may since have grown or been revised."""
+    may_be_unpublished: bool = False
+    edition: str = ""
+    """What was asked for, where the name cannot say: a copy of another edition is replaced."""
+
+
+def save_reply(client: Client, download: Download, path: Path, advance: Advance) -> None:
+    client.save(download.route, download.query, path, advance)
+
+
+@dataclass(frozen=True)
+class Order:
+    downloads: list[Download]
+    is_whole: Callable[[Path], bool]
+    """Tells the file from an error page, and from a part of itself."""
+    typical_bytes: float
+    """For a service that is not asked, or does not say."""
+    identity: Callable[[str], Hashable] = str
+    """Equal for two file names that hold the same data."""
+    rivals: str = ""
+    """Matches the names of data files that may overlap with the downloads, unless they are named like them."""
+    own_names: str = ""
+    refresh_days: int = 1
+    transfer: Callable[[Client, Download, Path, Advance], None] = save_reply

@@ -1,0 +1,112 @@
+"""GHCN's stations near the regions, and NASA POWER's series at them."""
+
+import re
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+from cropyield_cli.datasets.regions import read_regions
+from cropyield_cli.datasets.stations.places import GHCN_LIST, ghcn_places
+from cropyield_cli.datasets.stations.power import PARAMETERS
+from cropyield_cli.datasets.stations.sites import Sites, nearest_site_km, place_sites
+from cropyield_cli.errors import UserError
+from cropyield_cli.fetch.checks import is_text
+from cropyield_cli.fetch.indexes import read_index
+from cropyield_cli.fetch.orders import Download, Order, Request
+from cropyield_cli.study.files import matches, resolve
+from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.study.study import required
+
+GHCN_ID = rb"[A-Z]{2}[\w-]{9}"
+POWER_CELL = (0.625, 0.5)
+"""In degrees of longitude and latitude."""
+
+
+class RegionsAbsentError(UserError):
+    def __init__(self) -> None:
+        super().__init__("The regions decide which places are downloaded, and their file is not there yet.")
+
+
+def order_ghcn(request: Request) -> Order:
+    sites, (first, last) = _sites(request), request.study.years
+    # Most gauges report for a few years only; a third of the study is enough to be worth a download.
+    least_years = max(1, (min(last, request.today.year) - first + 1) // 3)
+    lines = [
+        line
+        for line in read_index(request, "ghcnd-inventory.txt", GHCN_ID + b" ")
+        if line[31:35] in ("TMAX", "PRCP")
+        and min(int(line[41:45]), last) - max(int(line[36:40]), first) + 1 >= least_years
+    ]
+    limit = _source(request).max_distance_km
+    near = [it for it, place in ghcn_places(lines, "The inventory").items() if nearest_site_km(sites, place) <= limit]
+    if not near:
+        raise UserError(f"GHCN has no station for those years within {limit:g} km. Raise `max_distance_km`.")
+    # A station that has closed grows no more.
+    final_year = {line[:11]: min(int(line[41:45]) + 1, last) for line in sorted(lines, key=lambda it: it[41:45])}
+    downloads = [Download(f"{it}.dly", f"all/{it}.dly", settles=_settled(final_year[it])) for it in near]
+    is_whole = is_text(re.compile(GHCN_ID + rb"\d{6}").match)
+    return Order(
+        downloads, is_whole, 2e6, lambda name: name.partition(".")[0], rivals=r".*\.csv(\.gz)?", own_names=r"\w{11}\..*"
+    )
+
+
+def ghcn_list_path(folder: Path, source: StationWeather) -> tuple[str, ...]:
+    """Where NOAA's list of stations belongs; nowhere, if the study has a table of its own."""
+    if not source.locations:
+        return source.path
+    return (source.locations,) if resolve(folder, source.locations).name == GHCN_LIST else ()
+
+
+def order_ghcn_list(request: Request) -> Order:
+    download = Download(GHCN_LIST, GHCN_LIST, settles=_settled(request.study.years[1]))
+    return Order([download], is_text(re.compile(GHCN_ID + b" ").match), 11e6, refresh_days=28)
+
+
+def order_power(request: Request) -> Order:
+    """Every year is asked for, as the files are small and can then serve any study."""
+    sites, columns = _sites(request), _source(request).columns
+    places = np.column_stack([sites.lon, sites.lat])
+    # A point is asked for as it is. The sites of polygons share cells, each of which is asked for once.
+    places = np.where(sites.spread_km[:, None] > 0, np.round(places / POWER_CELL) * POWER_CELL, places.round(4))
+    parameters = {variable: codes[0] for variable, codes in PARAMETERS.items()} | columns
+    query = {
+        "parameters": ",".join(parameters.values()),
+        "community": "ag",
+        "start": "19810101",
+        "end": f"{request.today:%Y%m%d}",
+        "format": "csv",
+        "time-standard": "LST",
+    }
+    downloads = [
+        Download(
+            f"POWER_Point_Daily_{abs(lat)}{'NS'[lat < 0]}_{abs(lon)}{'EW'[lon < 0]}.csv",
+            "temporal/daily/point",
+            query | {"longitude": lon, "latitude": lat},
+            _settled(request.study.years[1]),
+            edition=f"{lon} {lat} {query['parameters']}",
+        )
+        for lon, lat in np.unique(places, axis=0).tolist()
+    ]
+    is_whole = is_text(re.compile(rb"-BEGIN HEADER-.*-END HEADER-", re.DOTALL).match)
+    return Order(
+        downloads, is_whole, 0.7e6, rivals=r".*\.csv", own_names=r"POWER_Point_Daily_[\d.]+[NS]_[\d.]+[EW]\.csv"
+    )
+
+
+def _settled(year: int) -> date:
+    """Late reports and corrections have mostly come in three months after a year's end."""
+    return date(year + 1, 4, 1)
+
+
+def _source(request: Request) -> StationWeather:
+    source = request.study.weather[request.name]
+    assert isinstance(source, StationWeather)
+    return source
+
+
+def _sites(request: Request) -> Sites:
+    settings = required(request.study.regions, "regions")
+    if not matches(request.folder, settings.path):
+        raise RegionsAbsentError
+    return place_sites(read_regions(settings, request.folder)[0].table)
