@@ -103,7 +103,7 @@ class Moments:
         with_time = np.moveaxis(np.tensordot(timed, self.unit_sums, 1), 1, 2)
         for power in range(self.timeline.degree):
             with_time[:, :, power] -= self.by_unit(time_sums[..., power, None] * means)
-        trend_root = _inverse_root(time_products, np.diagonal(raw, axis1=-2, axis2=-1))
+        trend_root = inverse_root(time_products, np.diagonal(raw, axis1=-2, axis2=-1))
         trend_cross = trend_root @ with_time
         flat = trend_cross.reshape(len(products), -1, products.shape[-1])
         products -= flat.mT @ flat
@@ -169,10 +169,10 @@ class Swept:
 
 def independent_columns(products: Floats, sizes: Floats) -> Mask:
     """Which columns, taken in order, add something to the earlier ones. `sizes` are their raw sums of squares."""
-    return np.diagonal(_inverse_root(products, sizes)) > 0
+    return np.diagonal(inverse_root(products, sizes)) > 0
 
 
-def _inverse_root(products: Floats, sizes: Floats) -> Floats:
+def inverse_root(products: Floats, sizes: Floats) -> Floats:
     """The inverse of each lower Cholesky factor, with a row of zeros for a collinear column."""
     root = np.zeros_like(products)
     for column in range(products.shape[-1]):

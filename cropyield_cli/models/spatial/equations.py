@@ -12,8 +12,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.sparse import csr_array
 
-from cropyield_cli.models.linear import Moments
-from cropyield_cli.models.linear import _inverse_root as inverse_root
+from cropyield_cli.models.linear import Moments, inverse_root
 from cropyield_cli.models.panel import Floats
 
 

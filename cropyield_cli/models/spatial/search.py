@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cropyield_cli.errors import UserError
-from cropyield_cli.models.linear import _inverse_root as inverse_root
+from cropyield_cli.models.linear import inverse_root
 from cropyield_cli.models.panel import Floats, Integers, Places
 from cropyield_cli.models.spatial.equations import Reduced
 from cropyield_cli.models.spatial.hierarchy import FixedPart

@@ -100,8 +100,9 @@ def _diagnostics(results: Results) -> Iterator[Block]:
     facts = {model: results.facts(model) for model in results.models}
     columns = {
         "waic": ("WAIC", ",.0f"),
-        "least_ess": ("Least ESS", ",.0f"),
-        "largest_r_hat": ("Largest R-hat", ".3f"),
+        "ess_min": ("Least ESS", ",.0f"),
+        "rhat_max": ("Largest R-hat", ".3f"),
+        "mesh": ("Mesh vertices", ",.0f"),
         "rank": ("Rank", ".0f"),
         "tempering": ("Tempering", ".3g"),
         "threshold": ("Heat threshold (°C)", "g"),
