@@ -1,5 +1,6 @@
 """The accepted spellings of units, and their conversion to our one convention. Nothing is guessed from values."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -90,12 +91,21 @@ def standard_name(variable: str, unit: str) -> str | None:
     return None
 
 
+def _conversions(variable: str) -> dict[str, Conversion]:
+    return {spellings.partition("|")[0]: it for spellings, it in SPELLINGS[quantity_of(variable)].items()}
+
+
+def scale(variable: str, unit: str) -> float:
+    """The size of a unit in ours, or NaN if it cannot be converted."""
+    return _conversions(variable).get(standard_name(variable, unit) or "", Conversion(math.nan)).scale
+
+
 def conversion(variable: str, unit: str | None, where: str) -> Conversion:
     """To °C, mm a day, hours, percent, m/s, ha, t or t/ha. Any other variable stays as it is."""
     quantity = quantity_of(variable)
     if quantity not in SPELLINGS:
         return Conversion(1)
-    known = {spellings.partition("|")[0]: it for spellings, it in SPELLINGS[quantity].items()}
+    known = _conversions(variable)
     if (name := standard_name(variable, unit or "")) in known:
         return known[name]
     problem = f"'{unit}' is not a unit of {quantity} that can be converted" if unit else f"{variable} has no unit"

@@ -24,20 +24,21 @@ def _whole_date(spelling: str) -> str:
     return spelling
 
 
+DecimalMark = Literal[".", ","]
 DateFormat = Annotated[str, BeforeValidator(lambda it: _directives(str(it))), AfterValidator(_whole_date)]
 
 
-def known_keys(given: dict[str, str], valid: list[str]) -> dict[str, str]:
+def known_keys(given: dict[str, str], valid: list[str], within: str = "") -> dict[str, str]:
     for key in given:
         if key not in valid:
-            raise ValueError(f"unknown key '{key}'. {suggestion(key, valid)}")
+            raise ValueError(f"{within}unknown key '{key}'. {suggestion(key, valid)}")
     return given
 
 
 class SavedTable(Section):
     columns: dict[str, str] = {}
     """The heading of each column that does not go by a usual name."""
-    decimal: Literal[".", ","] | None = None
+    decimal: DecimalMark | None = None
     """Needed only where the file leaves it open, as with 1,234 alone."""
 
 

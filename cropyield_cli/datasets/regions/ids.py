@@ -1,0 +1,93 @@
+"""Region ids: how they are made from a table's columns, and how labels are matched to them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cropyield_cli.datasets import counties
+from cropyield_cli.datasets.tables import Cells, Table, fold, positions
+from cropyield_cli.errors import UserError, listing
+
+ID_NAMES = ("region", "region id", "geoid", "fips", "county fips", "fnid", "id")
+PLACE_NAMES = ("district", "county", "municipality", "province", "state", "country", "name")
+UNKNOWN, LEFT_OUT = -1, -2
+
+
+def read_ids(cells: Cells, headings: Sequence[str]) -> pd.Series:
+    """Each row's id. FIPS codes get back the zeros that a spreadsheet took; an empty part makes an empty id."""
+    parts = [pd.Series(cells.text(it)).astype(str) for it in headings]
+    digits = [_most_digits(part) for part in parts]
+    if len(parts) == 1:
+        is_fips = re.search("fips|geoid|statefp", fold(headings[0]))
+        width = {1: 2, 2: 2, 4: 5, 5: 5}.get(digits[0], 0) if is_fips else 0
+        return parts[0].mask(parts[0].str.isdecimal(), parts[0].str.zfill(width))
+    if len(parts) == 2 and 0 < digits[0] <= 2 and 0 < digits[1] <= 3:
+        joined = parts[0].str.zfill(2) + parts[1].str.zfill(3)
+    else:
+        joined = parts[0].str.cat(parts[1:], sep=" ")
+    return joined.mask(np.any([part == "" for part in parts], axis=0), "")
+
+
+def _most_digits(labels: pd.Series) -> int:
+    """The length of the longest label if they are codes, but for an odd one such as `Total`; otherwise 0."""
+    codes = labels[labels.str.isdecimal()]
+    return int(codes.str.len().max()) if len(codes) > (labels != "").sum() / 2 else 0
+
+
+@dataclass(frozen=True)
+class RegionSet:
+    table: pd.DataFrame
+    """As in `ingest/regions.parquet`."""
+    left_out: Sequence[str] = ()
+    """The ids of the file's other regions."""
+    id_names: Sequence[str] = ()
+    """The headings that the ids came from, which other tables are likely to share."""
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return list(self.table["region"])
+
+    @cached_property
+    def _known(self) -> dict[str, int]:
+        """With a renamed county under both its codes."""
+        known = dict.fromkeys(self.left_out, LEFT_OUT) | {region: place for place, region in enumerate(self.ids)}
+        for pair in counties.RENAMED.items():
+            for one, other in (pair, pair[::-1]):
+                if self.is_us_county(one):
+                    known.setdefault(other, known[one])
+        return known
+
+    def is_us_county(self, code: str) -> bool:
+        row = self.table[self.table["region"] == code]
+        return bool((row["lon"].between(*counties.LONGITUDES) & row["lat"].between(*counties.LATITUDES)).any())
+
+    def match(self, labels: Iterable[str]) -> NDArray[np.intp]:
+        """Each label's row of the table, or else LEFT_OUT or UNKNOWN."""
+        coded = pd.Categorical(labels)
+        places = np.array([*self._known.values(), UNKNOWN])
+        return places[positions(coded.categories, list(self._known))][coded.codes]
+
+    def headings(self, table: Table, usual: Sequence[str] = (*ID_NAMES, *PLACE_NAMES)) -> list[tuple[str, ...]]:
+        """The columns, alone or joined, that may hold a table's region ids."""
+        options = [tuple(table.find(it) for it in names) for names in [self.id_names, *((it,) for it in usual)]]
+        return list(dict.fromkeys(tuple(filter(None, it)) for it in options if it and all(it)))
+
+    def best_headings(self, cells: Cells, options: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+        """The first of the options that names the most regions."""
+
+        def named(headings: tuple[str, ...]) -> int:
+            return len(set(self.match(read_ids(cells, headings).unique())) - {UNKNOWN})
+
+        return max(options, key=named) if len(options) > 1 else options[0]
+
+    def none_match(self, labels: Iterable[str], where: str) -> UserError:
+        return UserError(
+            f"{where}: no row belongs to any of the study's regions. The rows have ids such as "
+            f"{listing(map(repr, sorted(labels)), most=3)}; the regions have {listing(map(repr, self.ids), most=3)}. "
+            "Check `regions.id`, `regions.keep`, and which column holds the region."
+        )

@@ -1,0 +1,51 @@
+"""The day of each row of a daily table: from one column, or from several."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from cropyield_cli.datasets.tables.cells import Cells
+from cropyield_cli.datasets.tables.dates import Dates, dates_from_parts
+from cropyield_cli.datasets.tables.table import Table
+from cropyield_cli.errors import UserError
+
+DAY_NAMES = {
+    "date": ("date", "datetime", "time", "timestamp"),
+    "year": ("year", "yr", "yyyy"),
+    "month": ("month", "mo", "mon"),
+    "day": ("day", "dy", "day of month"),
+    "day_of_year": ("day of year", "doy", "yday"),
+}
+_WAYS = (("date",), ("year", "month", "day"), ("year", "day_of_year"))
+
+
+def day_columns(table: Table, given: Mapping[str, str], setting: str) -> dict[str, str]:
+    """The headings, by role, that give the day. Those that the study names come first."""
+    named = {role: name for role, name in given.items() if role in DAY_NAMES}
+    found = table.roles(DAY_NAMES, named, (), setting)
+    ways = [way for way in _WAYS if set(way) <= set(found)]
+    if not ways:
+        return table.roles({"date": ["day"]} if "year" not in found else {}, {}, ["date"], setting)
+    clock = found.get("date", "").casefold() == "time"  # beside year, month and day, it is the time of day
+    best = max(ways, key=lambda way: (len(named.keys() & way), not (clock and "date" in way)))
+    return {role: found[role] for role in best}
+
+
+def read_days(cells: Cells, columns: Mapping[str, str]) -> Dates:
+    """NaT for rows without a day."""
+    if "date" in columns:
+        return cells.dates(columns["date"])
+    year = cells.years(columns["year"])
+    cells, dated = cells.where(~np.isnan(year)), ~np.isnan(year)
+    year = year[dated]
+    if "day_of_year" in columns:
+        day, one = cells.numbers(columns["day_of_year"]), np.ones_like(year)
+        found = dates_from_parts(year, one, one) + (day - 1).astype("timedelta64[D]")
+        wrong = found.astype("datetime64[Y]").astype(int) + 1970 != year
+        if wrong.any():
+            raise UserError(f"{cells.path}: {year[wrong][0]:g} has no day {day[wrong][0]:g}. Count days from 1.")
+    else:
+        found = dates_from_parts(year, cells.months(columns["month"]), cells.numbers(columns["day"]))
+    dates = np.full(len(dated), np.datetime64("NaT", "D"))
+    dates[dated] = found
+    return dates

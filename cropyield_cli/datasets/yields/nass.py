@@ -1,0 +1,153 @@
+"""USDA NASS Quick Stats: the web export, the API's replies and the bulk file, which is read in chunks."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from cropyield_cli.datasets.tables import Cells, Table, open_table
+from cropyield_cli.datasets.tables.delimited import open_bytes
+from cropyield_cli.datasets.tables.files import refusing_damage
+from cropyield_cli.datasets.tables.keep import RowFilter
+from cropyield_cli.datasets.yields.nass_items import HEADINGS, Item, choose_items, may_be, parse_item, spellings
+from cropyield_cli.datasets.yields.records import Request, read_values
+from cropyield_cli.errors import UserError, listing
+
+# A Data Item says what its value is, so the values' heading may have been changed without harm.
+NEEDED = {"item": spellings("short_desc"), "year": ("year",), "value": ("Value", "Yield")}
+LABELS = {
+    "program": spellings("source_desc"),
+    "period": spellings("reference_period_desc"),
+    "domain": spellings("domain_desc"),
+    "level": spellings("agg_level_desc"),
+    "state": spellings("state_ansi"),
+    "state_name": spellings("state_name"),
+    "district": spellings("asd_code"),
+    "county": spellings("county_ansi"),
+}
+PREFERRED = {
+    "period": ("YEAR", "a forecast, not the final figure"),
+    "domain": ("TOTAL", "a breakdown of the total"),
+    "program": ("SURVEY", "from the census, beside the survey"),
+}
+FIRST_COMBINED_CODE = 888
+
+
+def read_nass(request: Request) -> pd.DataFrame:
+    if request.covariates:
+        raise UserError(f"NASS files have no covariate '{request.covariates[0]}'. Join it to a `dataset: table`.")
+    rows, items = _gather(request)
+    chosen = choose_items(items.values(), request.settings, listing(request.files, most=2))
+    is_chosen = rows["item"].isin([text for text, item in items.items() if item in chosen])
+    request.findings.rows("another Data Item", rows.loc[~is_chosen, ["item"]])
+    rows = _final_totals(_at_the_regions_level(rows[is_chosen], request), request)
+    return rows.assign(
+        part="",
+        measure=rows["item"].map({text: item.measure for text, item in items.items()}),
+        unit=rows["item"].map({text: item.unit for text, item in items.items()}),
+    )
+
+
+def _gather(request: Request) -> tuple[pd.DataFrame, dict[str, Item]]:
+    """The rows that may be wanted, and the meaning of every Data Item that gives a measure."""
+    keep = RowFilter(request.settings.keep, "yields.keep", spellings)
+    items: dict[str, Item] = {}
+    parts = []
+    for table in _tables(request):
+        roles = _roles(table)
+        for cells in table.chunks([*roles.values(), *keep.headings(table)]):
+            cells = cells.where(keep.chosen(table, cells))
+            texts = cells.text(roles["item"])
+            items |= {text.upper(): item for text in texts.categories if (item := parse_item(text))}
+            fitting = {text: item for text, item in items.items() if may_be(item, request.settings)}
+            crops = {item.crop for item in fitting.values() if item.measure == "yield"}
+            # With no crop named and several found, the rest of a bulk file is read only to list the choices.
+            wanted = texts.categories.str.upper().isin(fitting if request.settings.crop or len(crops) < 2 else [])
+            request.findings.count("another Data Item", np.count_nonzero(~wanted[texts.codes]))
+            parts.append(_frame(cells.where(wanted[texts.codes]), roles))
+    if not parts:
+        raise UserError(f"{listing(request.files, most=2)}: NASS's replies hold no rows. Check the crop and years.")
+    keep.check()
+    request.findings.count("not chosen by keep", keep.left_out)
+    return pd.concat(parts, ignore_index=True), items
+
+
+def _tables(request: Request) -> Iterator[Table]:
+    expected = [name for heading in HEADINGS for name in spellings(heading)]
+    for path in request.files:
+        if ".json" not in path.name.lower():
+            table = open_table(path, expected, decimal=request.settings.decimal)
+            table.notation.decimal = table.notation.decimal or "."
+            yield table
+        elif rows := _reply(path):
+            columns = {key: [None if row.get(key) is None else str(row[key]) for row in rows] for key in rows[0]}
+            yield Table.of(path, pa.table({key: pa.array(it, pa.string()) for key, it in columns.items()}))
+
+
+def _reply(path: Path) -> list[dict[str, object]]:
+    with refusing_damage(path), open_bytes(path) as file:
+        reply = json.load(file)
+    rows = reply.get("data") if isinstance(reply, dict) else reply
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise UserError(f"{path} is not a reply with data from NASS: {str(reply)[:100]}. Download it again.")
+    return rows
+
+
+def _roles(table: Table) -> dict[str, str]:
+    for role, names in (NEEDED | {"state": LABELS["state"]}).items():
+        if not table.find(*names):
+            raise UserError(
+                f"{table.path} has no column '{names[-1] if role == 'item' else names[0]}'. Save Quick Stats' plain "
+                "spreadsheet, with a row for each value, or read your own table with `dataset: table`."
+            )
+    return {role: heading for role, names in (NEEDED | LABELS).items() if (heading := table.find(*names))}
+
+
+def _frame(cells: Cells, roles: dict[str, str]) -> pd.DataFrame:
+    cells = cells.where(~np.isnan(cells.years(roles["year"])))
+    labels = {
+        role: pd.Series(cells.text(roles[role])).astype(str).str.upper() if role in roles else ""
+        for role in ("item", *LABELS)
+    }
+    return read_values(cells, roles["value"]).assign(year=cells.years(roles["year"]).astype(int), **labels)
+
+
+def _at_the_regions_level(rows: pd.DataFrame, request: Request) -> pd.DataFrame:
+    """Counties, unless the regions turn out to be districts, states or the nation."""
+    state = rows["state"].str.zfill(2)
+    level = rows["level"].replace("", "COUNTY")
+    ways = [
+        ("COUNTY", state + rows["county"].str.zfill(3)),
+        ("AGRICULTURAL DISTRICT", state + rows["district"].str.zfill(2)),
+        ("STATE", state),
+        ("STATE", rows["state_name"]),
+        ("NATIONAL", pd.Series("US", rows.index)),
+    ]
+    name, labels = max(
+        ways,
+        key=lambda way: ((request.regions.match(way[1][level == way[0]]) >= 0).any(), (level == way[0]).any()),
+    )
+    request.findings.rows("another Geo Level", level[level != name].to_frame("item"))
+    code = pd.to_numeric(rows["county"], errors="coerce")
+    combined = (level == name) & (name == "COUNTY") & ~(code < FIRST_COMBINED_CODE)
+    request.findings.rows("combined counties", rows.loc[combined, ["year", "item"]])
+    return rows.assign(label=labels)[(level == name) & ~combined]
+
+
+def _final_totals(rows: pd.DataFrame, request: Request) -> pd.DataFrame:
+    """One figure for each place and year, unless `keep` asks for others. The census serves where it stands alone."""
+    asked = {spellings(name)[0] for name in request.settings.keep}
+    for role, (label, reason) in PREFERRED.items():
+        other = ~rows[role].isin([label, ""])
+        if LABELS[role][0] not in asked and not (role == "program" and other.all()):
+            request.findings.rows(reason, rows.loc[other, ["item"]])
+            rows = rows[~other]
+    if rows.empty:
+        raise UserError(
+            f"{listing(request.files, most=2)} has only forecasts, breakdowns or combined counties for this crop. "
+            "Download rows with Period YEAR and Domain TOTAL, or choose others with `yields.keep`."
+        )
+    return rows

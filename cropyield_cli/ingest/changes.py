@@ -1,0 +1,158 @@
+"""Reads monthly climate-model series, and writes each member's change factors for a scenario's years."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cropyield_cli.datasets import plausible, units
+from cropyield_cli.datasets.findings import Findings
+from cropyield_cli.datasets.regions.ids import ID_NAMES, RegionSet
+from cropyield_cli.datasets.tables import Cells, open_table
+from cropyield_cli.datasets.tables.days import DAY_NAMES
+from cropyield_cli.datasets.tables.keep import RowFilter
+from cropyield_cli.errors import UserError, listing
+from cropyield_cli.ingest.change_factors import HALF_WINDOW, LARGEST_RATIO, Array, mean_of, rain_ratio, running_mean
+from cropyield_cli.ingest.table import VARIABLE_NAMES
+from cropyield_cli.store.draft import Draft
+from cropyield_cli.store.job import Job
+from cropyield_cli.store.steps import Step
+from cropyield_cli.study.files import find_files
+from cropyield_cli.study.records import Changes
+from cropyield_cli.study.study import required
+
+USUAL = {
+    "member": ("member", "gcm", "model", "source_id"),
+    **{role: DAY_NAMES[role] for role in ("year", "month", "date")},
+    **VARIABLE_NAMES,
+    "temperature": ("temperature", "tas", "tmean", "tavg"),
+}
+UNITS = {"tmin": "degC", "tmax": "degC", "precip": "ratio"}
+LEAST_BASELINE = 0.9
+
+
+def ingest_changes(job: Job, step: Step, regions: RegionSet, draft: Draft) -> pd.DataFrame:
+    scenario, setting, findings = job.study.scenarios[step.scenario], f"scenarios.{step.scenario}", Findings()
+    settings, years = required(scenario.changes, f"{setting}.changes"), required(scenario.years, f"{setting}.years")
+    files, keep = find_files(job.folder, settings.path), RowFilter(settings.keep, f"{setting}.changes.keep")
+    where = f"{listing(files, most=2)} ({setting})"
+    rows = pd.concat(part for path in files for part in _read(path, settings, regions, keep, f"{setting}.changes"))
+    keep.check()
+    findings.count("not chosen by keep", keep.left_out)
+    rows = _in_regions(rows, regions, where, findings)
+    members = [
+        _factors(own, settings.baseline, years, f"{where}, member '{member}'", findings).assign(member=member)
+        for member, own in rows.groupby("member")
+    ]
+    table = pd.concat(members, ignore_index=True)[["member", "region", "year", "month", *UNITS]]
+    table["region"] = pd.array([*regions.ids, None], dtype="string")[table["region"].to_numpy()]
+    draft.table(f"ingest/changes/{step.scenario}.parquet", table, UNITS)
+    return findings.table()
+
+
+def _read(path: Path, settings: Changes, regions: RegionSet, keep: RowFilter, setting: str) -> Iterator[pd.DataFrame]:
+    expected = [*settings.columns.values(), *(name for names in USUAL.values() for name in names)]
+    table = open_table(path, expected, decimal=settings.decimal, date_format=settings.date_format)
+    usual = USUAL | {"region": (*regions.id_names[:1], *ID_NAMES[:-1], "county", "district")}
+    found = table.roles(usual, settings.columns, (), f"{setting}.columns")
+    when = ["date"] if "date" in found and "month" not in found else ["year", "month"]
+    heat = ["temperature"] if "temperature" in found and not found.keys() & {"tmin", "tmax"} else ["tmin", "tmax"]
+    table.roles(usual, settings.columns, [*when, *heat, "precip"], f"{setting}.columns")
+    for cells in table.chunks([*found.values(), *keep.headings(table)]):
+        cells = cells.where(keep.chosen(table, cells))
+        dated = ~pd.isna(cells.dates(found["date"]) if "date" in when else cells.years(found["year"]))
+        cells = cells.where(dated)
+        rows = _months(cells, {role: found[role] for role in when})
+        rows["member"] = cells.text(found["member"]).astype(str) if "member" in found else path.name.partition(".")[0]
+        rows["label"] = cells.text(found["region"]).astype(str) if "region" in found else ""
+        for variable in UNITS:
+            rows[variable] = _values(cells, variable, found.get(variable) or found["temperature"], rows, settings)
+        yield rows.dropna(subset="month").astype({"year": int, "month": int})
+
+
+def _months(cells: Cells, columns: dict[str, str]) -> pd.DataFrame:
+    if "date" not in columns:
+        return pd.DataFrame({"year": cells.years(columns["year"]), "month": cells.months(columns["month"])})
+    months = cells.dates(columns["date"]).astype("datetime64[M]").astype(int)
+    return pd.DataFrame({"year": months // 12 + 1970, "month": months % 12 + 1})
+
+
+def _values(cells: Cells, variable: str, heading: str, rows: pd.DataFrame, settings: Changes) -> Array:
+    """Rain stays in its own unit, which a ratio does not need."""
+    where, unit = f"{cells.path}, column '{heading}'", units.declared(settings.units, variable, heading)
+    values = cells.numbers(heading)
+    values = np.where(np.isin(values, plausible.MISSING_CODES), np.nan, values)
+
+    def place(row: int) -> str:
+        return f"{rows['member'][row]} in {rows['year'][row]:g}-{rows['month'][row]:02g}"
+
+    if variable == "precip":
+        plausible.check_values(variable, np.minimum(values, 0), unit or "any", where, place)
+        return np.maximum(values, 0)
+    values = units.conversion(variable, unit, where).apply(values)
+    plausible.check_values(variable, values, unit, where, place)
+    return values
+
+
+def _in_regions(rows: pd.DataFrame, regions: RegionSet, where: str, findings: Findings) -> pd.DataFrame:
+    """Adds each row's place among the regions: -1 for a lone series that serves them all."""
+    if rows.empty:
+        raise UserError(f"{where} has no row with a year and a month. Check the file.")
+    places = regions.match(rows["label"])
+    if rows["label"].nunique() == 1 and places[0] == -1:
+        return rows.assign(region=-1)
+    if (places < 0).all():
+        raise regions.none_match(rows["label"].unique(), where)
+    findings.count("not one of the study's regions", np.count_nonzero(places < 0))
+    rows = rows.assign(region=places)[places >= 0]
+    for member, own in rows.groupby("member")["region"]:
+        if len(absent := np.setdiff1d(range(len(regions.ids)), own.unique())):
+            raise UserError(
+                f"{where}: member '{member}' has no series for {listing(regions.ids[it] for it in absent)}. "
+                "Give one for every region, or one series with no region column."
+            )
+    return rows
+
+
+def _factors(
+    rows: pd.DataFrame, baseline: tuple[int, int], years: tuple[int, int], where: str, findings: Findings
+) -> pd.DataFrame:
+    """One member's factors, from the year before the first: a season may begin in it."""
+    if (twice := rows.duplicated(["region", "year", "month"])).any():
+        row = rows[twice].iloc[0]
+        raise UserError(
+            f"{where}: {row['year']}-{row['month']:02} is given more than once. Give one row for each month; "
+            "tell runs apart with `changes.columns.member` or `.region`, or choose one with `changes.keep`."
+        )
+    sites, site = np.unique(rows["region"], return_inverse=True)
+    first = min(rows["year"].min(), baseline[0], years[0] - 1)
+    series = np.full((max(rows["year"].max(), baseline[1], years[1]) - first + 1, len(sites), 12, len(UNITS)), np.nan)
+    series[rows["year"] - first, site, rows["month"] - 1] = rows[list(UNITS)]
+    held = f"its values run from {rows['year'].min()} to {rows['year'].max()}"
+    past, known = mean_of(series[baseline[0] - first : baseline[1] - first + 1])
+    if known.min() < LEAST_BASELINE * (length := baseline[1] - baseline[0] + 1):
+        raise UserError(
+            f"{where}: {_weakest(known)} has {known.min()} of the {length} years of `baseline`; {held}. "
+            "Add the historical run, or change the baseline."
+        )
+    wanted = range(years[0] - 1 - first, years[1] - first + 1)
+    future, counts = running_mean(series, wanted)
+    future[0] = np.where(counts[0], future[0], future[1])
+    for row, count in zip(wanted[1:], counts[1:], strict=True):
+        if (thin := np.isnan(series[row]) & (count < HALF_WINDOW)).any():
+            raise UserError(f"{where}: {_weakest(~thin)} is not known near {first + row}; {held}. Change `years`.")
+    member = rows["member"].iloc[0]
+    findings.count("baseline values missing", (length - known).sum(), member)
+    short = (counts[1:] < 2 * HALF_WINDOW + 1).any(axis=(1, 2, 3))
+    findings.count("future years averaged over fewer than 21 years", short.sum(), member)
+    factors = future - past
+    factors[..., 2] = rain_ratio(future[..., 2], past[..., 2])
+    findings.count(f"rain ratio held at {LARGEST_RATIO:g}", (factors[..., 2] == LARGEST_RATIO).sum(), member)
+    keys = pd.MultiIndex.from_product([sites, np.add(wanted, first), range(1, 13)], names=["region", "year", "month"])
+    return pd.DataFrame(factors.swapaxes(0, 1).reshape(-1, len(UNITS)), keys, list(UNITS)).reset_index()
+
+
+def _weakest(counts: np.ndarray) -> str:
+    _, month, variable = np.unravel_index(counts.argmin(), counts.shape)
+    return f"{list(UNITS)[variable]} in month {month + 1}"

@@ -1,0 +1,69 @@
+"""Checks the user's files, and brings them to one convention."""
+
+from contextlib import ExitStack
+
+import pandas as pd
+
+from cropyield_cli.datasets.findings import gather
+from cropyield_cli.datasets.regions import RegionSet, read_regions
+from cropyield_cli.store.draft import Draft
+from cropyield_cli.store.job import Job
+from cropyield_cli.store.steps import Step
+from cropyield_cli.study.records import TableWeather
+from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.study.study import required
+
+
+def run(job: Job) -> None:
+    """Nothing is published until every input has been read, so that bad input leaves earlier results as they were."""
+    if steps := job.of_kind("regions", "yields", "changes", "weather"):
+        regions, about_regions = read_regions(required(job.study.regions, "regions"), job.folder)
+        with ExitStack() as drafts:
+            for step in steps:
+                draft = drafts.enter_context(job.store.writing(step))
+                if step.kind == "regions":
+                    draft.table(
+                        "ingest/regions.parquet", regions.table, {"lon": "degrees_east", "lat": "degrees_north"}
+                    )
+                findings = about_regions if step.kind == "regions" else _ingest(job, step, regions, draft)
+                draft.table(_findings_of(step), gather([findings]))
+    for step in job.of_kind("excluded"):
+        with job.store.writing(step) as draft:
+            draft.table("ingest/excluded.parquet", _excluded(job, step))
+
+
+def _ingest(job: Job, step: Step, regions: RegionSet, draft: Draft) -> pd.DataFrame:
+    """Writes a step's artifact and returns its findings. Each reader's libraries are loaded only if it is needed."""
+    if step.kind == "yields":
+        from cropyield_cli.ingest.yields import ingest_yields
+
+        return ingest_yields(job, regions, draft)
+    if step.kind == "changes":
+        from cropyield_cli.ingest.changes import ingest_changes
+
+        return ingest_changes(job, step, regions, draft)
+    source = job.study.weather[step.weather]
+    if isinstance(source, TableWeather):
+        from cropyield_cli.ingest.table import ingest_table
+
+        return ingest_table(job, step.weather, source, regions, draft)
+    if isinstance(source, StationWeather):
+        from cropyield_cli.ingest.stations import ingest_stations
+
+        return ingest_stations(job, step, regions.table, draft)
+    from cropyield_cli.ingest.grids import ingest_grids
+
+    return ingest_grids(job, step, regions.table, draft)
+
+
+def _findings_of(step: Step) -> str:
+    return f"ingest/findings/{step.name.removeprefix('ingest/')}.parquet"
+
+
+def _excluded(job: Job, step: Step) -> pd.DataFrame:
+    parts = []
+    for earlier in job.store.gathered(step):
+        findings = pd.read_parquet(job.store.path(_findings_of(earlier)))
+        findings.insert(0, "source", earlier.weather or earlier.scenario or earlier.kind)
+        parts.append(findings.astype({"source": "string"}))
+    return pd.concat(parts, ignore_index=True)
