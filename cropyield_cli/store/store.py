@@ -72,7 +72,12 @@ class Store:
             "inputs": _abridged({name: mark for it in lineage for name, mark in it.inputs.items()}),
         }
         with tempfile.TemporaryDirectory(dir=drafts) as folder:
-            yield Draft(Path(folder), provenance)
+            try:
+                yield Draft(Path(folder), provenance)
+            except RuntimeError as error:
+                if not str(error).startswith("NetCDF: HDF error"):  # all that netCDF4 says of a full disk
+                    raise
+                raise OSError(f"{step.name} could not be written in {self.root} ({error})") from error
             self._publish(step.name, record, Path(folder))
 
     def forget_others(self, stage: str, steps: Iterable[Step]) -> None:
