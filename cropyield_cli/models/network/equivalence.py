@@ -36,10 +36,11 @@ def _is_compelled(parents: np.ndarray, near: np.ndarray, partial: np.ndarray, so
     into_source, into_target = _directed_into(partial, source), _directed_into(partial, target)
     if into_source & ~near[target]:
         return True
+    beside = into_target & ~into_source
     for middle in range(len(parents)):
         if has(into_target, middle):
             into_middle = _directed_into(partial, middle)
-            colliding = into_target & near[source] & ~near[middle] & ~(1 << middle)
+            colliding = has(beside, middle) and beside & ~near[middle] & ~(1 << middle) != 0
             if has(into_middle, source) or colliding or into_middle & near[source] & ~near[target]:
                 return True
     return False

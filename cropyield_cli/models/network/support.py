@@ -118,9 +118,12 @@ def _years_with_yield(anomalies: np.ndarray) -> np.ndarray:
 
 
 def _shifted(anomalies: np.ndarray, shift: int) -> np.ndarray:
-    """All regions' yields move together and wrap round, which keeps their ties in space and time."""
+    """All regions' yields move together and wrap round, which keeps their ties in space and time.
+
+    Every other shift also runs backwards: where series wander, neighbouring shifts would tell nearly the same.
+    """
     years, shifted = _years_with_yield(anomalies), anomalies.copy()
-    shifted[:, years, OUTCOME] = anomalies[:, np.roll(years, shift), OUTCOME]
+    shifted[:, years, OUTCOME] = anomalies[:, np.roll(years[:: -1 if shift % 2 else 1], shift), OUTCOME]
     return shifted
 
 
