@@ -17,27 +17,34 @@ def equivalence_classes(graphs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
 def _direct_compelled(graphs: np.ndarray, adjacent: np.ndarray, classes: np.ndarray) -> None:
     for sample in range(len(graphs)):
         parents, near, partial = graphs[sample], adjacent[sample], classes[sample]
-        changed = True
-        while changed:
-            changed = False
-            for target in range(len(parents)):
-                for source in range(len(parents)):
-                    undirected = has(parents[target], source) and has(partial[source], target)
-                    if undirected and _is_compelled(parents, near, partial, source, target):
-                        partial[source] &= ~(1 << target)
-                        changed = True
+        # Meek's rules hold only once every collider is directed.
+        for target in range(len(parents)):
+            for source in range(len(parents)):
+                if has(parents[target], source) and parents[target] & ~near[source] & ~(1 << source):
+                    partial[source] &= ~(1 << target)
+        while _direct_one(parents, near, partial):
+            pass
 
 
 @inner_kernel
-def _is_compelled(parents: np.ndarray, near: np.ndarray, partial: np.ndarray, source: int, target: int) -> bool:
-    """Whether source -> target is part of a collider, or follows from one of Meek's four rules."""
-    if parents[target] & ~near[source] & ~(1 << source):
-        return True
+def _direct_one(parents: np.ndarray, near: np.ndarray, partial: np.ndarray) -> bool:
+    for target in range(len(parents)):
+        for source in range(len(parents)):
+            undirected = has(parents[target], source) and has(partial[source], target)
+            if undirected and _is_compelled(near, partial, source, target):
+                partial[source] &= ~(1 << target)
+                return True
+    return False
+
+
+@inner_kernel
+def _is_compelled(near: np.ndarray, partial: np.ndarray, source: int, target: int) -> bool:
+    """Whether source -> target follows from one of Meek's four rules."""
     into_source, into_target = _directed_into(partial, source), _directed_into(partial, target)
     if into_source & ~near[target]:
         return True
     beside = into_target & ~into_source
-    for middle in range(len(parents)):
+    for middle in range(len(near)):
         if has(into_target, middle):
             into_middle = _directed_into(partial, middle)
             colliding = has(beside, middle) and beside & ~near[middle] & ~(1 << middle) != 0
