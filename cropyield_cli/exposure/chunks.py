@@ -1,0 +1,122 @@
+"""The direct reader of NetCDF-4: HDF5 only says where the bytes lie, so that threads can inflate them at once."""
+
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import deflate
+import numpy as np
+from numpy.typing import NDArray
+
+from cropyield_cli.datasets.grids.catalogue import GridFile
+from cropyield_cli.datasets.grids.values import READ_FAULTS, damaged, read_stored
+from cropyield_cli.exposure.formulas import vectorised
+
+Box = tuple[slice, slice, slice]
+"""Steps, rows and columns."""
+Bytes = NDArray[np.uint8]
+DEFLATE, SHUFFLE = 1, 2
+SITE_AXES = ["time", "site"]
+"""A file of sites is read as a grid of one row."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    chunk: tuple[int, ...] | None = None
+    """The steps, rows and columns that are stored together."""
+    shape: tuple[int, ...] = ()
+    start: int | None = None
+    """Where a variable without chunks begins in the file."""
+    places: dict[tuple[int, ...], tuple[int, int]] | None = None
+    """Each chunk's position and size in the file, by its corner; None if we cannot read the chunks ourselves."""
+    filters: tuple[int, ...] = ()
+
+
+def layout_of(folder: Path, file: GridFile) -> Layout:
+    if file.format != "netcdf":
+        return Layout()
+    try:
+        return _layout(folder / file.path, file.fingerprint, file.name, tuple(file.axes))
+    except (*READ_FAULTS, KeyError) as error:
+        raise damaged(file.path, error) from error
+
+
+@lru_cache(maxsize=32)
+def _layout(path: Path, fingerprint: str, name: str, axes: tuple[str, ...]) -> Layout:
+    import h5py
+
+    if not h5py.is_hdf5(path):
+        return Layout()
+    with h5py.File(path, "r", locking=False) as file:
+        data = file[name]
+        plain = list(axes) in (["time", "lat", "lon"], SITE_AXES) and data.dtype.isnative
+        if not data.chunks:
+            shape = data.shape if data.ndim == 3 else (data.shape[0], 1, data.shape[-1])
+            return Layout(None, shape, data.id.get_offset() if plain else None)
+        chunk = tuple(data.chunks[axes.index(axis)] if axis in axes else 1 for axis in ("time", "lat", "lon"))
+        settings = data.id.get_create_plist()
+        filters = tuple(settings.get_filter(place)[0] for place in range(settings.get_nfilters()))
+        if not plain or filters not in ((), (DEFLATE,), (SHUFFLE,), (SHUFFLE, DEFLATE)):
+            return Layout(chunk)
+        stored: list[Any] = []
+        data.id.chunk_iter(stored.append)
+        places = {it.chunk_offset: (it.byte_offset, it.size) for it in stored if not it.filter_mask}
+        return Layout(chunk, data.shape, None, places, filters)
+
+
+def read_box(folder: Path, file: GridFile, box: Box) -> NDArray[Any]:
+    """What `read_stored` gives, by the quickest way that the file allows."""
+    layout = layout_of(folder, file)
+    try:
+        if layout.start is not None:
+            return np.array(np.memmap(folder / file.path, file.dtype, "r", layout.start, layout.shape)[box])
+        if layout.chunk and layout.places:
+            spans = zip(box, layout.chunk, strict=True)
+            corners = list(product(*(range(span.start // size * size, span.stop, size) for span, size in spans)))
+            if all(corner in layout.places for corner in corners):  # an unwritten chunk takes the library's fill
+                return _read_chunks(folder / file.path, np.dtype(file.dtype), layout, corners, box)
+    except READ_FAULTS as error:
+        raise damaged(file.path, error) from error
+    return read_stored(folder, file, *box)
+
+
+def _read_chunks(
+    path: Path, dtype: np.dtype[Any], layout: Layout, corners: list[tuple[int, ...]], box: Box
+) -> NDArray[Any]:
+    assert layout.chunk and layout.places
+    values = np.empty([span.stop - span.start for span in box], dtype)
+    size = int(np.prod(layout.chunk)) * dtype.itemsize
+    with path.open("rb", buffering=0) as file:
+        for corner in corners:
+            position, length = layout.places[corner]
+            stored = os.pread(file.fileno(), length, position)
+            chunk = np.frombuffer(
+                deflate.zlib_decompress(stored, size) if DEFLATE in layout.filters else stored, np.uint8
+            )
+            shift = tuple(start - span.start for start, span in zip(corner, box, strict=True))
+            if SHUFFLE in layout.filters:
+                planes = chunk.reshape(dtype.itemsize, *layout.chunk)
+                _unshuffle(tuple(planes), shift, values.view(f"u{dtype.itemsize}"))
+            else:
+                inside = tuple(slice(max(-by, 0), room - by) for by, room in zip(shift, values.shape, strict=True))
+                target = tuple(slice(max(by, 0), by + side) for by, side in zip(shift, layout.chunk, strict=True))
+                values[target] = chunk.view(dtype).reshape(layout.chunk)[inside]
+    return values
+
+
+@vectorised
+def _unshuffle(planes: tuple[Bytes, ...], shift: tuple[int, ...], values: NDArray[Any]) -> None:
+    """Puts the part of a chunk that falls within `values` there. Plane k holds byte k of every value."""
+    steps, rows, columns = planes[0].shape
+    left, right = max(-shift[2], 0), min(columns, values.shape[2] - shift[2])
+    for step in range(max(-shift[0], 0), min(steps, values.shape[0] - shift[0])):
+        for row in range(max(-shift[1], 0), min(rows, values.shape[1] - shift[1])):
+            line = values[step + shift[0], row + shift[1], left + shift[2] : right + shift[2]]
+            for column in range(len(line)):
+                whole = np.uint64(0)
+                for place in range(len(planes)):
+                    whole |= np.uint64(planes[place][step, row, np.uint64(left + column)]) << np.uint64(8 * place)
+                line[column] = whole

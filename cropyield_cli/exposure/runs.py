@@ -1,0 +1,104 @@
+"""The runs that a study's sources hold: the observed one, or one for each climate model."""
+
+import json
+from dataclasses import dataclass, field, replace
+
+from cropyield_cli.datasets.grids.catalogue import HISTORICAL, Catalogue, GridFile
+from cropyield_cli.errors import UserError, listing, suggestion
+from cropyield_cli.exposure.cells import matching_cells
+from cropyield_cli.exposure.sources import CORE, Feed, Run, Series, read_sites
+from cropyield_cli.exposure.weights import Weights
+from cropyield_cli.store.job import Job
+from cropyield_cli.study.files import fingerprint
+from cropyield_cli.study.grids import GridWeather
+
+OBSERVED = "observed"
+
+
+@dataclass(frozen=True)
+class Runs:
+    job: Job
+    weights: Weights
+    _feeds: dict[tuple[str, str | None], dict[str, Feed]] = field(default_factory=dict)
+
+    def observed(self, source: str) -> Run:
+        runs = self.members(source, None)
+        if len(runs) > 1:
+            raise UserError(
+                f"weather.{source} holds several climate models ({listing(runs)}), so it cannot stand for the "
+                "observed years. Choose one with `members`, or use the source in a scenario only."
+            )
+        return next(iter(runs.values()))
+
+    def members(self, source: str, experiment: str | None) -> dict[str, Run]:
+        """Each member's historical run, carried on by the experiment."""
+        lender = self.job.study.weather[source].precip_from
+        runs = {}
+        for member, feed in self._feeds_of(source, experiment).items():
+            if absent := [variable for variable in CORE[:2] if variable not in feed.series]:
+                raise UserError(f"weather.{source}: there is no {absent[0]} for '{member}'. Check `path`.")
+            rain = self._lent(source, lender, member, experiment) if lender else feed
+            series = {variable: it for variable, it in feed.series.items() if variable != "precip"}
+            if rain is feed and _rain_is_on_the_same_cells(feed):
+                own, lent = feed, None
+            else:
+                own, lent = replace(feed, series=series), replace(rain, series={"precip": rain.series["precip"]})
+            spans = [it.span() for it in (own, lent) if it]
+            first, last = max(span[0] for span in spans), min(span[1] for span in spans)
+            runs[member] = Run(source, own.files[0].calendar, own, lent, first, last)
+        return runs
+
+    def _lent(self, source: str, lender: str, member: str, experiment: str | None) -> Feed:
+        feeds = self._feeds_of(lender, experiment)
+        feed = feeds.get(member) or (next(iter(feeds.values())) if len(feeds) == 1 and member == OBSERVED else None)
+        if feed is None or "precip" not in feed.series:
+            raise UserError(f"weather.{source}.precip_from: '{lender}' has no rain for '{member}'. Check its `path`.")
+        return feed
+
+    def _feeds_of(self, source: str, experiment: str | None) -> dict[str, Feed]:
+        if (source, experiment) not in self._feeds:
+            is_grid = isinstance(self.job.study.weather[source], GridWeather)
+            self._feeds[source, experiment] = self._grids(source, experiment) if is_grid else self._sites(source)
+        return self._feeds[source, experiment]
+
+    def _sites(self, source: str) -> dict[str, Feed]:
+        path = self.job.store.path(f"ingest/weather/{source}.nc")
+        series, shares = read_sites(path, self.job.folder, self.weights.regions)
+        weights = self.weights.of_sites(shares, f"{source}:{fingerprint(path)}")
+        return {OBSERVED: Feed(self.job.folder, series, {}, {0: weights})}
+
+    def _grids(self, source: str, experiment: str | None) -> dict[str, Feed]:
+        catalogue = Catalogue.from_json(json.loads(self.job.store.path(f"ingest/weather/{source}.json").read_bytes()))
+        files = _of_experiment(source, catalogue.files, experiment)
+        grids = {number: catalogue.grids[number] for number in sorted({file.grid for file in files})}
+        weights = {number: self.weights.of_grid(grid, source) for number, grid in grids.items()}
+        grouped: dict[str, dict[str, list[GridFile]]] = {}
+        for file in sorted(files, key=lambda it: (it.member, CORE.index(it.variable), it.experiment != HISTORICAL)):
+            grouped.setdefault(file.member or OBSERVED, {}).setdefault(file.variable, []).append(file)
+        return {
+            member: Feed(self.job.folder, {name: Series.of(it) for name, it in variables.items()}, grids, weights)
+            for member, variables in grouped.items()
+        }
+
+
+def _of_experiment(source: str, files: list[GridFile], experiment: str | None) -> list[GridFile]:
+    futures = sorted({file.experiment for file in files} - {HISTORICAL, ""})
+    if experiment is None:
+        if len(futures) > 1:
+            raise UserError(
+                f"weather.{source} holds the experiments {listing(futures)}. Name one as the scenario's `experiment`, "
+                "or narrow `path`."
+            )
+        return files
+    chosen = [name for name in futures if name.casefold() == experiment.casefold()]
+    if not chosen:
+        raise UserError(f"weather.{source} holds no experiment '{experiment}'. {suggestion(experiment, futures)}")
+    members = {file.member for file in files if file.experiment in chosen}
+    return [file for file in files if file.member in members and file.experiment in (HISTORICAL, "", *chosen)]
+
+
+def _rain_is_on_the_same_cells(feed: Feed) -> bool:
+    """True also where there is no rain."""
+    rain = {file.grid for file in feed.files if file.variable == "precip"}
+    others = rain - {file.grid for file in feed.files if file.variable != "precip"}
+    return all(it.min() >= 0 for other in others for it in matching_cells(feed.grids[feed.grid], feed.grids[other]))

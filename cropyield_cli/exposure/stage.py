@@ -1,0 +1,82 @@
+"""The exposure stage: daily weather to monthly measures by region."""
+
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from cropyield_cli.exposure import cache
+from cropyield_cli.exposure.runs import Runs
+from cropyield_cli.exposure.tables import Table, Tables, holds_season, pieces_folder
+from cropyield_cli.exposure.weights import Weights
+from cropyield_cli.exposure.work import fill_cache, is_cached
+from cropyield_cli.exposure.writing import Findings, write_histogram, write_table
+from cropyield_cli.progress import log
+from cropyield_cli.store.draft import Draft
+from cropyield_cli.store.job import Job
+from cropyield_cli.store.steps import Step
+
+
+def run(job: Job) -> None:
+    runs = Runs(job, Weights(job, job.steps[0].lineage()["ingest/regions"].key))
+    _tidy_cache(job, runs.weights)
+    for later in (False, True):
+        steps = [step for step in job.steps if holds_season(job, step) == later]
+        makers = [Tables(job, runs, step) for step in steps]
+        planned = [maker.scenario() if maker.step.scenario else [maker.observed()] for maker in makers]
+        # All steps ask at once, so that the observed and the warmed weather share one pass over the files.
+        fill_cache((request for tables in planned for table in tables for request in table.requests), job)
+        for maker, tables in zip(makers, planned, strict=True):
+            with job.store.writing(maker.step) as draft:
+                findings = [_write(job, draft, table, runs) for table in tables]
+                if not maker.step.scenario:
+                    write_histogram(draft, tables[0], findings[0])
+                    tables += _write_outlook(job, draft, maker, tables[0], findings[0])
+            _drop_superseded(job, maker.step, tables)
+
+
+def _write(job: Job, draft: Draft, table: Table, runs: Runs) -> Findings:
+    found = write_table(job, draft, table, runs.weights.regions)
+    if any(found.counts().values()):
+        counts = (
+            table.name,
+            f"{found.missing:,}",
+            f"{found.rows:,}",
+            f"{found.filled_days:,}",
+            f"{found.swapped_days:,}",
+        )
+        log.info("%s: %s of %s months are missing; %s days were filled, and %s had tmin and tmax swapped", *counts)
+    return found
+
+
+def _write_outlook(job: Job, draft: Draft, maker: Tables, observed: Table, findings: Findings) -> list[Table]:
+    """If the data end in or before a season, in a year that they have begun."""
+    for year in sorted(findings.unfinished)[:1]:
+        request = observed.members[""][year]
+        window = request.window()
+        begun = request.run.last >= min(year * 10_000 + 101, window.dates[window.lead])
+        if begun and (outlook := maker.outlook(observed, year)):
+            fill_cache(outlook.requests, job)
+            write_table(job, draft, outlook, maker.runs.weights.regions)
+            return [outlook]
+    return []
+
+
+def _drop_superseded(job: Job, step: Step, tables: list[Table]) -> None:
+    requests = [request for table in tables for request in table.requests if is_cached(request, job)]
+    cache.keep_only(pieces_folder(job, step.name), {path for request in requests for path in request.paths})
+
+
+def _tidy_cache(job: Job, weights: Weights) -> None:
+    """Removes the pieces of steps that the study no longer has or that are forced, and weights of other regions."""
+    study = job.study
+    names = {f"exposure/{source}" for source in study.observed_weather()}
+    names |= {f"exposure/scenarios/{label}/{it}" for label in study.scenarios for it in study.scenario_weather(label)}
+    names -= {step.name for step in job.steps if job.force}
+    _keep_folders(pieces_folder(job, "").parent, {pieces_folder(job, name) for name in names})
+    _keep_folders(weights.folder.parent, {weights.folder})
+
+
+def _keep_folders(parent: Path, kept: Collection[Path]) -> None:
+    for folder in parent.glob("*"):
+        if folder not in kept:
+            shutil.rmtree(folder)
