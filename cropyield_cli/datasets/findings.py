@@ -1,6 +1,8 @@
 """What a reader left out, changed or doubts: the rows of `ingest/excluded.parquet`."""
 
+from collections import Counter
 from collections.abc import Iterable
+from typing import Any, SupportsInt
 
 import pandas as pd
 
@@ -9,26 +11,26 @@ COLUMNS = {"region": "string", "year": "Int32", "item": "string", "reason": "str
 
 class Findings:
     def __init__(self) -> None:
-        self._parts: list[pd.DataFrame] = []
+        self._counts: Counter[tuple[Any, ...]] = Counter()
 
-    def count(self, reason: str, count: int, item: str | None = None) -> None:
-        if count:
-            self._parts.append(pd.DataFrame({"item": [item], "reason": reason, "count": count}))
+    def count(self, reason: str, count: SupportsInt, item: str | None = None) -> None:
+        if int(count):
+            self._counts[None, None, item, reason] += int(count)
 
     def rows(self, reason: str, rows: pd.DataFrame) -> None:
         """One finding for each distinct row, of those columns that findings have."""
-        if len(rows):
-            keys = [it for it in COLUMNS if it in rows and it != "count"]
-            rows = rows if "count" in rows else rows.assign(count=1)
-            counts = rows.groupby(keys, dropna=False, observed=True)["count"].sum()
-            self._parts.append(counts.reset_index().assign(reason=reason))
+        keys = [rows[it].tolist() if it in rows else [None] * len(rows) for it in ("region", "year", "item")]
+        counts = rows["count"].tolist() if "count" in rows else [1] * len(rows)
+        for *key, count in zip(*keys, counts, strict=True):
+            self._counts[*key, reason] += count
 
     def table(self) -> pd.DataFrame:
-        return gather(self._parts)
+        rows = [(*key, count) for key, count in self._counts.items()]
+        return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
 
 
 def gather(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """One table with every column, in which findings that are alike are added up."""
-    whole = [part.reindex(columns=list(COLUMNS)).astype(COLUMNS) for part in [pd.DataFrame(), *parts]]
+    whole = [part.reindex(columns=list(COLUMNS)).astype(COLUMNS) for part in parts] or [Findings().table()]
     table = pd.concat(whole, ignore_index=True).fillna({"count": 1})
     return table.groupby(list(COLUMNS)[:-1], dropna=False, sort=False, as_index=False)["count"].sum()

@@ -25,6 +25,14 @@ MISSING_CODES = (-9999.0, -9999.9, -9988.0, -999.9, -999.0, -99.9, -99.0, 9988.0
 MOST_SWAPPED = 0.05
 
 
+def blank_codes(values: NDArray[np.floating[Any]]) -> int:
+    """Turns the codes for "no value" into NaN, in place, and returns their number."""
+    far = np.flatnonzero((values <= -99) | (values >= 9988))
+    coded = far[np.isin(values.flat[far], np.array(MISSING_CODES, values.dtype))]
+    values.flat[coded] = np.nan
+    return len(coded)
+
+
 def impossible(variable: str, values: NDArray[Any]) -> NDArray[np.bool_]:
     """Where values lie beyond anything ever measured."""
     low, high, _ = RANGES.get(variable, (-np.inf, np.inf, ""))

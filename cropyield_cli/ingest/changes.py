@@ -10,11 +10,10 @@ from cropyield_cli.datasets import plausible, units
 from cropyield_cli.datasets.findings import Findings
 from cropyield_cli.datasets.regions.ids import ID_NAMES, RegionSet
 from cropyield_cli.datasets.tables import Cells, open_table
-from cropyield_cli.datasets.tables.days import DAY_NAMES
+from cropyield_cli.datasets.tables.days import DAY_NAMES, VARIABLE_NAMES
 from cropyield_cli.datasets.tables.keep import RowFilter
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.ingest.change_factors import HALF_WINDOW, LARGEST_RATIO, Array, mean_of, rain_ratio, running_mean
-from cropyield_cli.ingest.table import VARIABLE_NAMES
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
@@ -64,8 +63,8 @@ def _read(path: Path, settings: Changes, regions: RegionSet, keep: RowFilter, se
         dated = ~pd.isna(cells.dates(found["date"]) if "date" in when else cells.years(found["year"]))
         cells = cells.where(dated)
         rows = _months(cells, {role: found[role] for role in when})
-        rows["member"] = cells.text(found["member"]).astype(str) if "member" in found else path.name.partition(".")[0]
-        rows["label"] = cells.text(found["region"]).astype(str) if "region" in found else ""
+        rows["member"] = cells.strings(found["member"]) if "member" in found else path.name.partition(".")[0]
+        rows["label"] = cells.strings(found["region"]) if "region" in found else ""
         for variable in UNITS:
             rows[variable] = _values(cells, variable, found.get(variable) or found["temperature"], rows, settings)
         yield rows.dropna(subset="month").astype({"year": int, "month": int})
@@ -81,8 +80,8 @@ def _months(cells: Cells, columns: dict[str, str]) -> pd.DataFrame:
 def _values(cells: Cells, variable: str, heading: str, rows: pd.DataFrame, settings: Changes) -> Array:
     """Rain stays in its own unit, which a ratio does not need."""
     where, unit = f"{cells.path}, column '{heading}'", units.declared(settings.units, variable, heading)
-    values = cells.numbers(heading)
-    values = np.where(np.isin(values, plausible.MISSING_CODES), np.nan, values)
+    values = cells.numbers(heading).copy()
+    plausible.blank_codes(values)
 
     def place(row: int) -> str:
         return f"{rows['member'][row]} in {rows['year'][row]:g}-{rows['month'][row]:02g}"

@@ -5,7 +5,7 @@ import pandas as pd
 
 from cropyield_cli.datasets import counties
 from cropyield_cli.datasets.findings import Findings
-from cropyield_cli.datasets.regions.ids import LEFT_OUT, UNKNOWN, RegionSet
+from cropyield_cli.datasets.regions.ids import LEFT_OUT, NO_SUCH_REGION, UNKNOWN, RegionSet
 from cropyield_cli.datasets.tables import positions
 from cropyield_cli.datasets.yields import READERS
 from cropyield_cli.datasets.yields.records import Request
@@ -65,7 +65,7 @@ def _in_regions(
     records = records.assign(place=places[codes], region=pd.Index(regions.ids)[np.maximum(places, 0)[codes]])
     rows = _places_and_years(records)
     findings.count("region left out of the study", (rows["place"] == LEFT_OUT).sum())
-    findings.rows("no region has this id", rows.loc[rows["place"] == UNKNOWN, "label"].to_frame("region"))
+    findings.rows(NO_SUCH_REGION, rows.loc[rows["place"] == UNKNOWN, "label"].to_frame("region"))
     recoded = labels[is_part | labels.isin([*counties.RENAMED, *counties.RENAMED.values()])]
     moved = rows[rows["label"].isin(recoded) & (rows["place"] >= 0) & (rows["label"] != rows["region"])]
     findings.rows("matched from another id", moved[["region"]].assign(item=moved["label"]))
@@ -104,7 +104,7 @@ def _note_regions_without_yields(regions: RegionSet, panel: pd.DataFrame, findin
     bare = regions.table[~regions.table["region"].isin(panel["region"])]
     findings.rows("region without yields", bare)
     found = findings.table()
-    strangers = found["region"][found["reason"] == "no region has this id"]
+    strangers = found["region"][found["reason"] == NO_SUCH_REGION]
     strangers = strangers[strangers.str.contains(r"\D")]  # names are misspelt far more often than codes
     if len(bare) and len(strangers):
         log.warning(

@@ -16,11 +16,12 @@ from cropyield_cli.errors import UserError, listing
 ID_NAMES = ("region", "region id", "geoid", "fips", "county fips", "fnid", "id")
 PLACE_NAMES = ("district", "county", "municipality", "province", "state", "country", "name")
 UNKNOWN, LEFT_OUT = -1, -2
+NO_SUCH_REGION = "no region has this id"
 
 
 def read_ids(cells: Cells, headings: Sequence[str]) -> pd.Series:
     """Each row's id. FIPS codes get back the zeros that a spreadsheet took; an empty part makes an empty id."""
-    parts = [pd.Series(cells.text(it)).astype(str) for it in headings]
+    parts = [cells.strings(it) for it in headings]
     digits = [_most_digits(part) for part in parts]
     if len(parts) == 1:
         is_fips = re.search("fips|geoid|statefp", fold(headings[0]))

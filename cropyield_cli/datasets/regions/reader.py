@@ -76,7 +76,9 @@ def _read_table(path: Path, settings: Regions) -> tuple[Table, outlines.Shapes, 
     found = table.roles(POSITION_NAMES, settings.columns, ["lon", "lat"], "regions.columns")
     cells = table.read([found["lon"], found["lat"]])
     x, y = cells.numbers(found["lon"]), cells.numbers(found["lat"])
-    return table, np.where(np.isnan(x + y), None, shapely.points(np.nan_to_num(x), np.nan_to_num(y))), None
+    points = shapely.points(np.nan_to_num(x), np.nan_to_num(y))
+    points[np.isnan(x + y)] = None
+    return table, points, None
 
 
 def _id_headings(table: Table, settings: Regions) -> list[str]:

@@ -48,7 +48,12 @@ class Cells:
         """Tidied text; an empty cell is the empty string."""
         distinct, codes = self._distinct(column)
         places, labels = pd.factorize(np.array([tidy(it) for it in distinct.to_pylist()], dtype=object))
-        return pd.Categorical.from_codes(places[codes], labels, validate=False)
+        return pd.Categorical.from_codes(places.astype(np.int32).take(codes), labels, validate=False)
+
+    def strings(self, column: str) -> pd.Series:
+        """The same text, for joining and comparing."""
+        labels = self.text(column)
+        return pd.Series(labels.categories.astype(str).take(labels.codes))
 
     def positions(self, column: str, known: Sequence[str]) -> NDArray[np.intp]:
         """The place of each row's label in `known`, or -1."""
@@ -120,7 +125,7 @@ class Cells:
         cells = self.arrow[column]
         encoded = (cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()).combine_chunks()
         distinct = pa.concat_arrays([encoded.dictionary.cast(pa.string()).fill_null(""), pa.array([""])])
-        codes = encoded.indices.cast(pa.int32()).fill_null(len(distinct) - 1).to_numpy()
+        codes = encoded.indices.cast(pa.int32()).fill_null(len(distinct) - 1).to_numpy().astype(np.intp)
         occurs = np.zeros(len(distinct), dtype=bool)
         occurs[codes] = True
-        return distinct.filter(occurs), (occurs.cumsum(dtype=np.int32) - 1)[codes]
+        return distinct.filter(occurs), (occurs.cumsum() - 1).take(codes)

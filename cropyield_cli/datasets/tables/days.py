@@ -1,4 +1,4 @@
-"""The day of each row of a daily table: from one column, or from several."""
+"""Tables of daily weather: their usual headings, and the day of each row, from one column or several."""
 
 from collections.abc import Mapping
 
@@ -16,6 +16,12 @@ DAY_NAMES = {
     "day": ("day", "dy", "day of month"),
     "day_of_year": ("day of year", "doy", "yday"),
 }
+VARIABLE_NAMES = {
+    "tmin": ("tmin", "tasmin", "tmmn", "tn", "t2m_min", "min temperature", "minimum temperature", "min temp"),
+    "tmax": ("tmax", "tasmax", "tmmx", "tx", "t2m_max", "max temperature", "maximum temperature", "max temp"),
+    "precip": ("precip", "precipitation", "prcp", "ppt", "pr", "prec", "rain", "rainfall", "rr"),
+}
+TRACE = {"t": 0.0, "tr": 0.0, "trace": 0.0}
 _WAYS = (("date",), ("year", "month", "day"), ("year", "day_of_year"))
 
 

@@ -28,8 +28,8 @@ class RowFilter:
         for name, heading in zip(self._keep, self.headings(table), strict=True):
             self._labels[name].update(cells.text(heading).categories)
             chosen &= cells.among(heading, self._keep[name])
-        self.kept += np.count_nonzero(chosen)
-        self.left_out += np.count_nonzero(~chosen)
+        self.kept += int(np.count_nonzero(chosen))
+        self.left_out += int(np.count_nonzero(~chosen))
         return chosen
 
     def check(self) -> None:

@@ -4,19 +4,24 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 
+@lru_cache(maxsize=1 << 17)
 def tidy(text: str) -> str:
     """Text without stray white space, and whole numbers without the `.0` that a data frame gave them."""
     text = " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\u200b", "").split())
-    return re.sub(r"^(\d+)\.0$", r"\1", text)
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
+@lru_cache(maxsize=1 << 17)
 def fold(text: str) -> str:
     """What two spellings of one name have in common."""
+    if text.isascii() and text.isdecimal():
+        return text.lstrip("0") or "0"
     text = unicodedata.normalize("NFKD", tidy(text)).casefold()
     # Punctuation between digits tells 1.11 from 11.1; only Latin accents are dropped, as other scripts need theirs.
     parts = re.sub(r"(?<=\d)[\W_]+(?=\d)|^-(?=\d)", "\0", re.sub("[\u0300-\u036f]", "", text))

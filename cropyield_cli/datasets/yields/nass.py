@@ -108,10 +108,7 @@ def _roles(table: Table) -> dict[str, str]:
 
 def _frame(cells: Cells, roles: dict[str, str]) -> pd.DataFrame:
     cells = cells.where(~np.isnan(cells.years(roles["year"])))
-    labels = {
-        role: pd.Series(cells.text(roles[role])).astype(str).str.upper() if role in roles else ""
-        for role in ("item", *LABELS)
-    }
+    labels = {role: cells.strings(roles[role]).str.upper() if role in roles else "" for role in ("item", *LABELS)}
     return read_values(cells, roles["value"]).assign(year=cells.years(roles["year"]).astype(int), **labels)
 
 

@@ -68,8 +68,8 @@ class _Series:
     def check(self) -> None:
         settings, path = self._request.settings, self._request.files[0]
         if settings.crop and fold(settings.crop) not in map(fold, self._crops):
-            choices = suggestion(settings.crop, sorted(self._crops))
-            raise UserError(f"yields.crop: {path} has no row of '{settings.crop}' for this study. {choices}")
+            hint = suggestion(settings.crop, sorted(self._crops))
+            raise UserError(f"yields.crop: {path} has no row of '{settings.crop}' for this study. {hint}")
         for heading, labels in self._labels.items():
             if len(labels) > 1 and fold(heading) not in map(fold, settings.keep):
                 choices = sorted(labels.values())
@@ -128,7 +128,7 @@ def _read_file(
                 unit=units.declared(request.settings.units, measure, heading) or layout.units.get(measure, ""),
             )
             if "unit" in roles:
-                rows["unit"] = pd.Series(own.text(roles["unit"])).astype(str)
+                rows["unit"] = own.strings(roles["unit"])
             yield in_metric(rows) if layout.metric and measure in MEASURES else rows
 
 
