@@ -15,8 +15,8 @@ from cropyield_cli.fetch.client import Client
 from cropyield_cli.fetch.model_runs import order_maca, order_nex_gddp
 from cropyield_cli.fetch.nass import order_nass
 from cropyield_cli.fetch.observed_grids import order_metdata, order_prism
-from cropyield_cli.fetch.orders import Order, Request
-from cropyield_cli.fetch.points import RegionsAbsentError, ghcn_list_path, order_ghcn, order_ghcn_list, order_power
+from cropyield_cli.fetch.orders import Order, RegionsAbsentError, Request, UnsaidError
+from cropyield_cli.fetch.points import ghcn_list_patterns, order_ghcn, order_ghcn_list, order_power
 from cropyield_cli.fetch.transfer import Delivery, deliver, estimate_bytes, plan_delivery
 from cropyield_cli.progress import log
 from cropyield_cli.study.files import matches
@@ -86,11 +86,7 @@ def _parts(study: Study, folder: Path) -> Iterator[Part]:
         yield Part("yields", study.yields.dataset, study.yields.path, ORDERS.get(study.yields.dataset))
     for name, source in study.weather.items():
         yield Part(f"weather.{name}", source.dataset, source.path, ORDERS.get(source.dataset))
-        if (
-            isinstance(source, StationWeather)
-            and source.dataset == "ghcn"
-            and (paths := ghcn_list_path(folder, source))
-        ):
+        if isinstance(source, StationWeather) and source.dataset == "ghcn" and (paths := ghcn_list_patterns(source)):
             yield Part(f"weather.{name}.locations", "ghcn", paths, order_ghcn_list)
 
 
@@ -103,6 +99,11 @@ def _announce(part: Part, request: Request) -> list[tuple[Delivery, float]]:
         if not request.dry_run:
             raise
         print(f"{part.key}: size not known. {reason}")
+        return []
+    except UnsaidError as reason:
+        if not all(matches(request.folder, it) for it in part.patterns):
+            raise
+        _say(request, f"{part.key}: left as it is. To add to it: {reason}")
         return []
     if not delivery.due:
         _say(request, f"{part.key}: nothing to download")

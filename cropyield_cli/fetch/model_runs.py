@@ -4,12 +4,13 @@ import re
 from collections.abc import Hashable, Iterable
 from http import HTTPStatus
 
+from cropyield_cli.datasets.grids.catalogue import HISTORICAL
 from cropyield_cli.errors import UserError, listing, suggestion
 from cropyield_cli.fetch.checks import is_netcdf
 from cropyield_cli.fetch.client import FileError
 from cropyield_cli.fetch.indexes import read_index
-from cropyield_cli.fetch.needs import HISTORICAL, run_years_needed, variables_needed
-from cropyield_cli.fetch.orders import Download, Order, Request
+from cropyield_cli.fetch.needs import run_years_needed, variables_needed
+from cropyield_cli.fetch.orders import Download, Order, Request, UnsaidError
 from cropyield_cli.study.grids import GridWeather
 
 CMIP_NAMES = {"tmin": "tasmin", "tmax": "tasmax", "precip": "pr"}
@@ -96,7 +97,9 @@ def _members(request: Request, published: Iterable[str]) -> tuple[str, ...]:
     source, known = request.study.weather[request.name], list(published)
     assert isinstance(source, GridWeather)
     if not source.members:
-        raise UserError(f"List the climate models to download under `members`. Choose from: {listing(known, most=40)}.")
+        raise UnsaidError(
+            f"List the climate models to download under `members`. Choose from: {listing(known, most=40)}."
+        )
     for model in source.members:
         if model not in known:
             raise UserError(f"members: there is no model '{model}'. {suggestion(model, known)}")

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from cropyield_cli.datasets.yields.nass_items import query
+from cropyield_cli.errors import UserError
 from cropyield_cli.fetch.client import Client, FileError, Query, ServiceError
-from cropyield_cli.fetch.orders import Advance, Download, Order, Request
+from cropyield_cli.fetch.orders import Advance, Download, Order, Request, UnsaidError
 from cropyield_cli.fetch.places import names_one_file
 from cropyield_cli.store.steps import digest
 from cropyield_cli.study.study import required
@@ -24,7 +25,10 @@ BYTES_A_YEAR = 5e6
 
 def order_nass(request: Request) -> Order:
     """A file for each year, so that only recent ones are refreshed; or one for all, if the study names one file."""
-    asked = query(required(request.study.yields, "yields"))
+    try:
+        asked = query(required(request.study.yields, "yields"))
+    except UserError as error:
+        raise UnsaidError(str(error).removeprefix("yields: ")) from None
     years = list(range(request.study.years[0], min(request.study.years[1], request.today.year) + 1))
     is_one_file = names_one_file(request.folder, request.patterns[0])
     suffix = ".csv" if request.patterns[0].endswith(".csv") else ".json"
@@ -59,7 +63,9 @@ def _transfer(client: Client, download: Download, path: Path, advance: Advance) 
         raise ServiceError(f"Set {KEY_VARIABLE} to your key, which is free from https://quickstats.nass.usda.gov/api.")
     rows = list(_rows(client, download.query))
     if not rows:
-        raise FileError(f"NASS has no county rows for {download.name}. Check `crop`, `practice` and `keep`.", 404)
+        raise FileError(
+            f"NASS has no county rows for {download.name}. Check `crop`, `practice` and `keep`.", HTTPStatus.NOT_FOUND
+        )
     with path.open("w", encoding="utf-8", newline="") as file:
         if download.name.endswith(".csv"):
             writer = csv.DictWriter(file, list({name: None for row in rows for name in row}), quoting=csv.QUOTE_ALL)

@@ -1,14 +1,14 @@
 """Which variables, days and climate-model runs a study needs of a weather source."""
 
+from calendar import monthrange
 from datetime import date, timedelta
 
-from cropyield_cli.errors import UserError
+from cropyield_cli.datasets.grids.catalogue import HISTORICAL
+from cropyield_cli.fetch.orders import UnsaidError
 from cropyield_cli.store.daily import DAYS_BEFORE
 from cropyield_cli.study.base import span
 from cropyield_cli.study.grids import GridWeather
 from cropyield_cli.study.study import Study
-
-HISTORICAL = "historical"
 
 
 def variables_needed(study: Study, name: str) -> list[str]:
@@ -28,13 +28,17 @@ def days_needed(study: Study, name: str, years: tuple[int, int]) -> list[date]:
 
 
 def _stretch(study: Study, year: int) -> tuple[date, date]:
+    """An onset season may fall anywhere in its year."""
     first, last = date(year, 1, 1), date(year, 12, 31)
     season = study.exposure.season if study.exposure else None
     if season and season.start and season.end:
-        start, end = (int(it.split("-")[0]) for it in (season.start, season.end))
-        first = date(year - (season.start > season.end), start, 1)
-        last = date(year + end // 12, end % 12 + 1, 1) - timedelta(1)
+        first, last = _day(year - (season.start > season.end), season.start), _day(year, season.end)
     return (date(year, 1, 1) - timedelta(DAYS_BEFORE) if study.needs().water_balance else first), last
+
+
+def _day(year: int, month_day: str) -> date:
+    month, day = map(int, month_day.split("-"))
+    return date(year, month, min(day, monthrange(year, month)[1]))
 
 
 def run_years_needed(study: Study, name: str, experiments: tuple[str, ...], handover: int) -> set[tuple[str, int]]:
@@ -47,9 +51,11 @@ def run_years_needed(study: Study, name: str, experiments: tuple[str, ...], hand
             and name in (scenario.weather, study.weather[scenario.weather].precip_from)
         ):
             if scenario.experiment not in experiments:
-                raise UserError(f"Set `scenarios.{label}.experiment` to one of {', '.join(experiments)}.")
+                raise UnsaidError(f"Set `scenarios.{label}.experiment` to one of {', '.join(experiments)}.")
             years = {day.year for period in (scenario.years, study.years) for day in days_needed(study, name, period)}
             wanted |= {(HISTORICAL if year <= handover else scenario.experiment, year) for year in years}
     if not wanted:
-        raise UserError(f"No scenario says what to download. Add one with `weather: {name}`, `experiment` and `years`.")
+        raise UnsaidError(
+            f"No scenario says what to download. Add one with `weather: {name}`, `experiment` and `years`."
+        )
     return wanted

@@ -5,10 +5,19 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
+from cropyield_cli.errors import UserError
 from cropyield_cli.fetch.client import Client, Query
 from cropyield_cli.study.study import Study
 
 Advance = Callable[[float], None]
+
+
+class UnsaidError(UserError):
+    """The study does not say what to download, which is no fault if it has its files already."""
+
+
+class RegionsAbsentError(UserError):
+    """No fault in a dry run, since a real one may download the regions first."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +65,8 @@ class Order:
     identity: Callable[[str], Hashable] = str
     """Equal for two file names that hold the same data."""
     rivals: str = ""
-    """Matches the names of data files that may overlap with the downloads, unless they are named like them."""
+    """Matches the names of data files that may overlap with the downloads, such as subsets and exports."""
     own_names: str = ""
+    """Matches the producer's names for files like the downloads."""
     refresh_days: int = 1
     transfer: Callable[[Client, Download, Path, Advance], None] = save_reply

@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from cropyield_cli.datasets.regions import read_regions
-from cropyield_cli.datasets.stations.places import GHCN_LIST, ghcn_places
+from cropyield_cli.datasets.stations.places import ghcn_places, read_locations
 from cropyield_cli.datasets.stations.power import PARAMETERS
 from cropyield_cli.datasets.stations.sites import Sites, nearest_site_km, place_sites
 from cropyield_cli.errors import UserError
 from cropyield_cli.fetch.checks import is_text
 from cropyield_cli.fetch.indexes import read_index
-from cropyield_cli.fetch.orders import Download, Order, Request
-from cropyield_cli.study.files import matches, resolve
-from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.fetch.orders import Download, Order, RegionsAbsentError, Request
+from cropyield_cli.fetch.places import names_one_file
+from cropyield_cli.study.files import find_files, matches
+from cropyield_cli.study.stations import GHCN_LIST, StationWeather
 from cropyield_cli.study.study import required
 
 GHCN_ID = rb"[A-Z]{2}[\w-]{9}"
@@ -23,39 +24,44 @@ POWER_CELL = (0.625, 0.5)
 """In degrees of longitude and latitude."""
 
 
-class RegionsAbsentError(UserError):
-    def __init__(self) -> None:
-        super().__init__("The regions decide which places are downloaded, and their file is not there yet.")
-
-
 def order_ghcn(request: Request) -> Order:
-    sites, (first, last) = _sites(request), request.study.years
-    # Most gauges report for a few years only; a third of the study is enough to be worth a download.
-    least_years = max(1, (min(last, request.today.year) - first + 1) // 3)
-    lines = [
-        line
-        for line in read_index(request, "ghcnd-inventory.txt", GHCN_ID + b" ")
-        if line[31:35] in ("TMAX", "PRCP")
-        and min(int(line[41:45]), last) - max(int(line[36:40]), first) + 1 >= least_years
-    ]
-    limit = _source(request).max_distance_km
-    near = [it for it, place in ghcn_places(lines, "The inventory").items() if nearest_site_km(sites, place) <= limit]
-    if not near:
-        raise UserError(f"GHCN has no station for those years within {limit:g} km. Raise `max_distance_km`.")
-    # A station that has closed grows no more.
-    final_year = {line[:11]: min(int(line[41:45]) + 1, last) for line in sorted(lines, key=lambda it: it[41:45])}
-    downloads = [Download(f"{it}.dly", f"all/{it}.dly", settles=_settled(final_year[it])) for it in near]
-    is_whole = is_text(re.compile(GHCN_ID + rb"\d{6}").match)
+    named = [Path(it).name for it in request.patterns if names_one_file(request.folder, it)]
+    if len(named) < len(request.patterns):
+        last_years = _stations_near(request)
+    else:
+        last_years = {it.removesuffix(".dly"): request.study.years[1] for it in named if it.endswith(".dly")}
     return Order(
-        downloads, is_whole, 2e6, lambda name: name.partition(".")[0], rivals=r".*\.csv(\.gz)?", own_names=r"\w{11}\..*"
+        [Download(f"{it}.dly", f"all/{it}.dly", settles=_settled(year)) for it, year in last_years.items()],
+        is_text(re.compile(GHCN_ID + rb"\d{6}").match),
+        2e6,
+        identity=lambda name: name.removesuffix(".gz"),
+        rivals=r".*\.csv(\.gz)?",
     )
 
 
-def ghcn_list_path(folder: Path, source: StationWeather) -> tuple[str, ...]:
+def _stations_near(request: Request) -> dict[str, int]:
+    """Each with the last year of the study that it may yet report."""
+    source, sites, (first, last) = _source(request), _sites(request), request.study.years
+    # Most gauges report for a few years only; a third of the study is enough to be worth a download.
+    least_years = max(1, (min(last, request.today.year) - first + 1) // 3)
+    lines = [it for it in read_index(request, "ghcnd-inventory.txt", GHCN_ID + b" ") if it[31:35] in ("TMAX", "PRCP")]
+    lines = [it for it in lines if min(int(it[41:45]), last) - max(int(it[36:40]), first) + 1 >= least_years]
+    places = ghcn_places(lines, "The inventory")
+    if source.locations and not ghcn_list_patterns(source):
+        chosen = read_locations(find_files(request.folder, [source.locations])[0], source)
+        places = {station: place for station, place in places.items() if station in chosen}
+    near = {station for station, place in places.items() if nearest_site_km(sites, place) <= source.max_distance_km}
+    if not near:
+        raise UserError(f"GHCN has no station for those years within `max_distance_km`, {source.max_distance_km:g}.")
+    latest_last = sorted((it for it in lines if it[:11] in near), key=lambda it: it[41:45])
+    return {line[:11]: min(int(line[41:45]) + 1, last) for line in latest_last}
+
+
+def ghcn_list_patterns(source: StationWeather) -> tuple[str, ...]:
     """Where NOAA's list of stations belongs; nowhere, if the study has a table of its own."""
-    if not source.locations:
-        return source.path
-    return (source.locations,) if resolve(folder, source.locations).name == GHCN_LIST else ()
+    if source.locations:
+        return (source.locations,) if Path(source.locations).name == GHCN_LIST else ()
+    return source.patterns()
 
 
 def order_ghcn_list(request: Request) -> Order:
@@ -108,5 +114,5 @@ def _source(request: Request) -> StationWeather:
 def _sites(request: Request) -> Sites:
     settings = required(request.study.regions, "regions")
     if not matches(request.folder, settings.path):
-        raise RegionsAbsentError
+        raise RegionsAbsentError("The regions decide which places are downloaded, and their file is not there yet.")
     return place_sites(read_regions(settings, request.folder)[0].table)

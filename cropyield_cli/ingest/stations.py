@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from cropyield_cli.datasets.stations.findings import Finding
 from cropyield_cli.datasets.stations.gather import Gatherer, Stations
 from cropyield_cli.datasets.stations.interpolate import estimate, link_stations
 from cropyield_cli.datasets.stations.leave_out import COLUMNS, leave_out
-from cropyield_cli.datasets.stations.places import GHCN_LIST, read_locations
+from cropyield_cli.datasets.stations.places import read_locations
 from cropyield_cli.datasets.stations.quality import clean, months_of
 from cropyield_cli.datasets.stations.readers import READERS
 from cropyield_cli.datasets.stations.sites import Neighbours, Sites, nearest_site_km, place_sites, site_neighbours
@@ -22,8 +23,8 @@ from cropyield_cli.store.daily import DAYS_BEFORE, UNITS, DailyWeather, write_da
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
-from cropyield_cli.study.files import find_files
-from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.study.files import find_files, matches
+from cropyield_cli.study.stations import GHCN_LIST, StationWeather
 from cropyield_cli.threads import in_order
 
 
@@ -59,9 +60,7 @@ def ingest_stations(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -
 
 def _read(job: Job, source: StationWeather, sites: Sites, key: str) -> tuple[Stations, list[Finding]]:
     files = find_files(job.folder, source.path)
-    lists = (
-        find_files(job.folder, [source.locations]) if source.locations else [it for it in files if it.name == GHCN_LIST]
-    )
+    lists = _location_files(job.folder, source, files)
     locations = {name: place for path in lists for name, place in read_locations(path, source).items()}
     first, last = job.study.years
     dates = np.arange(np.datetime64(f"{first}-01-01") - DAYS_BEFORE, np.datetime64(f"{last + 1}-01-01"))
@@ -80,6 +79,13 @@ def _read(job: Job, source: StationWeather, sites: Sites, key: str) -> tuple[Sta
             Finding(f"stations over {source.max_distance_km:g} km from every region", listing(far), len(far))
         )
     return stations, gatherer.findings + findings
+
+
+def _location_files(folder: Path, source: StationWeather, records: list[Path]) -> list[Path]:
+    if source.locations:
+        return find_files(folder, [source.locations])
+    beside = [path for pattern in source.location_patterns() for path in matches(folder, pattern)]
+    return [*beside, *(it for it in records if it.name == GHCN_LIST)]
 
 
 def _why_nothing(gatherer: Gatherer, source: StationWeather, sites: Sites, years: tuple[int, int]) -> str:

@@ -42,7 +42,7 @@ def simulate_stations(places: Mapping[str, tuple[float, float]], years: Iterable
         cloud = np.tanh(weather["precip"] / 8)
         noise = np.random.default_rng([seed, number, 1]).standard_normal((3, len(dates)))
         weather["sunshine"] = np.clip(8 - 4 * cloud + 1.5 * noise[0], 0, 12)
-        weather["humidity"] = np.clip(55 + 25 * cloud + 8 * noise[1], 5, 100)
+        weather["humidity"] = np.clip(55 + 25 * cloud + 8 * noise[1], 5, 100).round()
         weather["wind"] = 1.5 * np.exp(0.3 * noise[2])
         rounded = {variable: values.round(1) for variable, values in weather.items()}
         tables.append(pd.DataFrame({"station": station, "date": dates, "lon": lon, "lat": lat} | rounded))
@@ -115,7 +115,7 @@ def power_text(daily: pd.DataFrame) -> str:
         "-END HEADER-\r\n",
     ]
     columns = {name: daily[variable] for variable, (name, _) in parameters.items()}
-    table = pd.DataFrame({"YEAR": dates.dt.year, "DOY": dates.dt.dayofyear} | columns)
+    table = pd.DataFrame({"YEAR": dates.dt.year, "DOY": dates.dt.day_of_year} | columns)
     return "\r\n".join(header) + table.to_csv(index=False, na_rep="-999", lineterminator="\r\n")
 
 

@@ -1,11 +1,13 @@
 """Settings for weather measured at points."""
 
+from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from cropyield_cli.study.source import DatedTable, WeatherSource, known_keys
 
+GHCN_LIST = "ghcnd-stations.txt"
 MEASURED = ["tmin", "tmax", "precip", "sunshine", "humidity", "wind"]
 KEYS = ["station", "date", "year", "month", "day", "day_of_year", "lon", "lat"]
 
@@ -26,5 +28,11 @@ class StationWeather(WeatherSource, DatedTable):
         known_keys(self.units, ["temperature", *MEASURED], "units: ")
         return self
 
+    def location_patterns(self) -> tuple[str, ...]:
+        """GHCN's list of stations is found by itself if it lies beside the records."""
+        if self.locations or self.dataset != "ghcn":
+            return (self.locations,) if self.locations else ()
+        return (str(PurePath(self.path[0]).parent / GHCN_LIST),)
+
     def patterns(self) -> tuple[str, ...]:
-        return (*self.path, self.locations) if self.locations else self.path
+        return (*self.path, *self.location_patterns())

@@ -8,9 +8,8 @@ import pandas as pd
 from cropyield_cli.datasets.stations.readings import Place
 from cropyield_cli.datasets.tables import Cells, open_table
 from cropyield_cli.errors import UserError, listing
-from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.study.stations import GHCN_LIST, StationWeather
 
-GHCN_LIST = "ghcnd-stations.txt"
 USUAL_NAMES = {
     "station": ("station", "station id", "id", "station name", "site", "name"),
     "lon": ("lon", "longitude", "long", "lng"),

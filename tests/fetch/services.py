@@ -1,0 +1,78 @@
+"""A loopback server that answers as the producers' services are described to, with simulated files."""
+
+import json
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pandas as pd
+
+from cropyield_cli.simulate.station_layouts import power_text, simulate_stations
+from cropyield_cli.study.fetch import ADDRESSES
+
+KEY = "0A1B-SECRET-2C3D"
+PRISM_LIMIT = b"You have tried to download the file x.zip more than twice in one day (Pacific local time)."
+
+
+class Services(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.files = {}
+        self.faults = {}
+        """By route, the replies to give before the right one: status, body and headers."""
+        self.asked = []
+        self.nass_rows = pd.DataFrame()
+        self.nass_limit = 50_000
+
+    def settings(self):
+        """A study's `fetch` section, with no address left to its default."""
+        return {"addresses": {it: f"http://127.0.0.1:{self.server_port}/{it}" for it in ADDRESSES}, "pause": 0}
+
+    def gets(self):
+        """The routes downloaded since the last call."""
+        asked, self.asked = self.asked, []
+        return [route for method, route in asked if method == "GET"]
+
+    def answer(self, method, route, query):
+        self.asked.append((method, route))
+        if method == "GET" and self.faults.get(route):
+            return self.faults[route].pop(0)
+        if route.startswith("/nass/"):
+            status, reply = self._nass(route.split("/")[2], query)
+            return status, json.dumps(reply).encode(), {}
+        if route == "/nasa-power/temporal/daily/point":
+            place = float(query["longitude"][0]), float(query["latitude"][0])
+            return 200, power_text(simulate_stations({"": place}, [2001])).encode(), {}
+        return (200, self.files[route], {}) if route in self.files else (404, b"<html>Not Found</html>", {})
+
+    def _nass(self, call, query):
+        if query.pop("key", None) != [KEY]:
+            return 401, {"error": ["unauthorized"]}
+        rows, wanted = self.nass_rows, query.pop("param", [None])[0]
+        for name in query.keys() - {"format"}:
+            rows = rows[rows[name].astype(str).isin(query[name])]
+        if rows.empty:
+            return 400, {"error": ["bad request - invalid query"]}
+        if call == "get_counts":
+            return 200, {"count": str(len(rows))}
+        if call == "get_param_values":
+            return 200, {wanted: sorted(set(rows[wanted]))}
+        if len(rows) > self.nass_limit:
+            return 413, {"error": ["exceeds limit=50000"]}
+        return 200, {"data": rows.to_dict("records")}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        url = urlsplit(self.path)
+        status, body, headers = self.server.answer(self.command, url.path, parse_qs(url.query))
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(body)} | headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *arguments):
+        pass

@@ -1,0 +1,200 @@
+"""What each service is asked for, and that ingest reads what comes."""
+
+import json
+import shutil
+import traceback
+
+import numpy as np
+import pandas as pd
+import pyogrio.raw
+import pytest
+import shapely
+
+from cropyield_cli.datasets.grids.calendars import days_of
+from cropyield_cli.errors import UserError
+from cropyield_cli.fetch import nass
+from cropyield_cli.simulate.field import Field
+from cropyield_cli.simulate.grid_layouts import write_maca, write_nex_gddp
+from cropyield_cli.simulate.prism_layout import write_prism
+from cropyield_cli.simulate.station_layouts import simulate_stations, write_ghcn
+from cropyield_cli.simulate.yield_layouts import nass_rows
+from cropyield_cli.store.daily import read_daily
+from tests.fetch.services import KEY, PRISM_LIMIT
+from tests.running import run_study
+
+FIELD = Field.covering((-94, 41, -92, 43), 0.5)
+COUNTIES = {"path": "data/cb_2018_us_county_20m.zip", "id": "GEOID"}
+YIELDS = pd.DataFrame(
+    [(county, year, 100.0 + year % 10, 1500.0) for county in ("17001", "19001") for year in (2000, 2001, 2002)],
+    columns=["region", "year", "yield", "area"],
+)
+
+
+@pytest.fixture(scope="module")
+def counties(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("census") / "counties"
+    folder.mkdir()
+    shapes = shapely.to_wkb([shapely.box(-93.6, 41.9, -93.2, 42.2), shapely.box(-93.2, 41.9, -92.8, 42.2)])
+    ids = [np.array(["17001", "19001"], object)]
+    pyogrio.raw.write(folder / "c.shp", shapes, ids, ["GEOID"], geometry_type="Polygon", crs="EPSG:4269")
+    shutil.make_archive(folder, "zip", folder)
+    return folder.with_suffix(".zip").read_bytes()
+
+
+@pytest.fixture(autouse=True)
+def _serve(services, counties):
+    services.files["/census/GENZ2018/shp/cb_2018_us_county_20m.zip"] = counties
+    services.nass_rows = nass_rows(YIELDS).assign(state_alpha=lambda it: it["state_ansi"].map({"17": "IL", "19": "IA"}))
+
+
+def catalogue(study):
+    return json.loads((run_study(study, "ingest") / "ingest/weather/w.json").read_text())["files"]
+
+
+def corn(path="nass"):
+    return {"years": [2000, 2002], "regions": COUNTIES, "yields": {"dataset": "nass", "path": path, "crop": "corn"}}
+
+
+@pytest.mark.parametrize("path", ["nass", "corn.json", "corn.csv"])
+def test_nass_queries_are_split_at_the_row_limit(fetch, services, monkeypatch, path):
+    services.nass_limit = 3
+    monkeypatch.setattr(nass, "ROW_LIMIT", 3)
+    out = run_study(fetch(**corn(path)), "ingest")
+    assert pd.read_parquet(out / "ingest/yields.parquet")[list(YIELDS)].values.tolist() == YIELDS.values.tolist()
+    assert services.gets().count("/nass/api_GET/") == 6
+    assert not any(KEY.encode() in it.read_bytes() for it in out.parent.rglob("*") if it.is_file())
+
+
+def test_one_nass_file_follows_the_studys_years_and_a_year_without_rows_is_no_fault(fetch, tmp_path):
+    for last, rows in {2000: 4, 2003: 12}.items():
+        fetch(**corn("corn.json") | {"years": [2000, last]})
+        assert len(json.loads((tmp_path / "corn.json").read_text())["data"]) == rows
+    fetch(**corn() | {"years": [2000, 2003]})
+    assert len(list(tmp_path.glob("nass/*.json"))) == 3
+    with pytest.raises(UserError, match="no county rows"):
+        fetch(**corn("none") | {"years": [1990, 1991]})
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (401, f"no such key {KEY}".encode(), {}),
+        (200, f"<p>Cannot serve /api_GET/?key={KEY}&year=2000</p>".encode(), {}),
+        (500, KEY.encode(), {}),
+        (200, b"{", {"Content-Length": 99}),
+        (302, b"", {"Location": f"/nass/api_GET/?key={KEY}"}),
+    ],
+)
+def test_the_nass_key_stays_out_of_errors_and_logs(fetch, services, caplog, reply):
+    services.faults["/nass/api_GET/"] = [reply] * 200
+    with pytest.raises(UserError, match="yields: ") as raised:
+        fetch(**corn())
+    assert KEY not in "".join(traceback.format_exception(raised.value)) + caplog.text
+
+
+def test_without_a_nass_key_the_rest_is_still_downloaded(fetch, monkeypatch, tmp_path):
+    monkeypatch.delenv("NASS_API_KEY")
+    with pytest.raises(UserError, match="Set NASS_API_KEY"):
+        fetch(**corn(), weather={"w": {"dataset": "nasa-power", "path": "power"}})
+    assert len(list(tmp_path.glob("power/*.csv"))) == 1
+
+
+def prism(start, end, **exposure):
+    weather = {"w": {"dataset": "prism", "path": "prism"}}
+    return {"weather": weather, "exposure": {"season": {"start": start, "end": end}} | exposure}
+
+
+def test_prism_is_fetched_for_a_season_across_new_year_and_old_names_count(fetch, services, tmp_path):
+    days = [day for day in days_of([2000, 2001]) if 20001230 <= day <= 20010102]
+    for path in write_prism(tmp_path / "served", FIELD, days, "geotiff"):
+        _, code, _, _, day = path.stem.split("_")
+        services.files[f"/prism/us/4km/{code}/{day}"] = path.read_bytes()
+    write_prism(tmp_path / "prism", FIELD, days[:1], "bil")
+    files = catalogue(fetch(regions=COUNTIES, **prism("12-30", "01-02")))
+    assert sorted(day for it in files if it["variable"] == "tmax" for day in it["dates"]) == days
+    assert [method for method, route in services.asked if "prism" in route] == ["GET"] * 9
+
+
+def test_a_water_balance_needs_the_year_before(fetch, capsys):
+    fetch(dry_run=True, **prism("04-01", "10-31", water_balance=True))
+    assert f"{3 * (365 + 304):,} files" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("status", [200, 429])
+def test_prisms_limit_is_never_tried_again(fetch, services, tmp_path, status):
+    services.faults["/prism/us/4km/tmin/20010401"] = [(status, PRISM_LIMIT, {})] * 3
+    with pytest.raises(UserError, match="PRISM's download limit"):
+        fetch(**prism("04-01", "04-30"))
+    assert len(services.asked) == 1
+    assert list((tmp_path / "prism").iterdir()) == []
+
+
+def climate_model(dataset, model, experiment, years):
+    return {
+        "regions": COUNTIES,
+        "weather": {"w": {"dataset": dataset, "path": "runs", "members": model}},
+        "scenarios": {"late": {"weather": "w", "experiment": experiment, "years": years}},
+    }
+
+
+def runs(files):
+    return {(it["experiment"], it["dates"][0] // 10_000, it["dates"][-1] // 10_000) for it in files}
+
+
+def test_maca_blocks_cover_the_scenario_and_the_historical_run(fetch, services, tmp_path):
+    for experiment, years in {"historical": [2005], "rcp85": range(2096, 2100)}.items():
+        for path in write_maca(tmp_path, FIELD, years, "CCSM4", experiment):
+            services.files[f"/maca/CCSM4/{path.name}"] = path.read_bytes()
+    study = fetch(years=[2005, 2005], **climate_model("maca", "CCSM4", "rcp85", [2097, 2098]))
+    assert runs(catalogue(study)) == {("historical", 2005, 2005), ("rcp85", 2096, 2099)}
+    with pytest.raises(UserError, match="Did you mean 'CCSM4'"):
+        fetch(**climate_model("maca", "CCSM", "rcp85", [2097, 2098]))
+
+
+def test_nex_gddp_takes_the_newest_release_in_its_indexes(fetch, services, tmp_path):
+    paths = write_nex_gddp(tmp_path, FIELD, [2001], experiment="historical") + write_nex_gddp(tmp_path, FIELD, [2050])
+    releases = {
+        "index_md5.txt": {it.name: it for it in paths},
+        "index_v1.2_md5.txt": {f"{paths[-1].stem}_v1.2.nc": paths[-1]},
+    }
+    for index, files in releases.items():
+        routes = {f"NEX-GDDP-CMIP6/ACCESS-CM2/run/r1i1p1f1/it/{name}": path for name, path in files.items()}
+        services.files[f"/nex-gddp/{index}"] = "".join(f"{'0' * 32}  {it}\n" for it in routes).encode()
+        services.files |= {f"/nex-gddp/{route}": path.read_bytes() for route, path in routes.items()}
+    files = catalogue(fetch(**climate_model("nex-gddp", "ACCESS-CM2", "ssp585", [2050, 2050])))
+    assert runs(files) == {("historical", 2001, 2001), ("ssp585", 2050, 2050)}
+    assert [it.name[-12:] for it in tmp_path.glob("runs/pr_*ssp*")] == ["2050_v1.2.nc"]
+    with pytest.raises(UserError, match=r"lacks .* tasmin of ACCESS-CM2 under ssp126"):
+        fetch(**climate_model("nex-gddp", "ACCESS-CM2", "ssp126", [2050, 2050]))
+
+
+@pytest.mark.parametrize("path", ["ghcn", "ghcn/*.dly", "ghcn/US0000NEAR1.dly"])
+def test_ghcn_stations_are_those_near_the_regions_in_the_studys_years(fetch, services, tmp_path, path):
+    stations = {
+        "US0000NEAR1": (-93.0, 42.5, 2020),
+        "US00CLOSED1": (-93.1, 42.1, 1950),
+        "US00000FAR1": (-80.0, 35.0, 2020),
+    }
+    daily = simulate_stations({name: it[:2] for name, it in stations.items()}, [2001])
+    for file in write_ghcn(tmp_path / "served", daily):
+        services.files[f"/ghcn/{'all/' * (file.suffix == '.dly')}{file.name}"] = file.read_bytes()
+    inventory = (f"{name} {lat:8.4f} {lon:9.4f} TMAX 1900 {last}\n" for name, (lon, lat, last) in stations.items())
+    services.files["/ghcn/ghcnd-inventory.txt"] = "".join(inventory).encode()
+    study = fetch(regions=COUNTIES, weather={"w": {"dataset": "ghcn", "path": path}})
+    assert [it.name for it in tmp_path.glob("ghcn/*.dly")] == ["US0000NEAR1.dly"]
+    weather = read_daily(run_study(study, "ingest") / "ingest/weather/w.nc")
+    np.testing.assert_allclose(weather.values["tmax"][:, 0], daily["tmax"][:365], atol=1e-5)
+
+
+def test_power_is_asked_for_each_point_and_passes_through(fetch, tmp_path):
+    (tmp_path / "towns.csv").write_text("id,lon,lat\nTamale,-0.86,9.56\nYendi,0.02,9.45\n")
+    study = fetch(regions={"path": "towns.csv", "id": "id"}, weather={"w": {"dataset": "nasa-power", "path": "power"}})
+    weather = read_daily(run_study(study, "ingest") / "ingest/weather/w.nc")
+    np.testing.assert_allclose(
+        weather.values["precip"][:, 1], simulate_stations({"": (0.02, 9.45)}, [2001])["precip"], atol=1e-5
+    )
+
+
+def test_a_dry_run_says_that_stations_wait_on_the_boundaries(fetch, capsys):
+    fetch(dry_run=True, regions=COUNTIES, weather={"w": {"dataset": "ghcn", "path": "ghcn"}})
+    assert "weather.w: size not known" in capsys.readouterr().out
