@@ -1,0 +1,146 @@
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+from html import unescape
+
+import pandas as pd
+import pytest
+
+from cropyield_cli.report.blocks import Table
+from cropyield_cli.report.figures.maps import Map
+from cropyield_cli.report.tables import Cells, as_latex, write_csv
+from cropyield_cli.simulate.table_study import write_table_study
+from tests.running import run_study
+
+ODD_GROUP = r"=1+1 <b>$\frac$ & 50%_x"
+ODD_TITLE = "Maïs </title><script>document.title = 'run'</script> {{ 7 * 7 }}"
+MEASURE = """<script>addEventListener("load", () => { const page = frames[0].document; document.body.innerText = JSON.stringify({
+  title: page.title, overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+  images: [...page.images].map(image => image.naturalWidth), scripts: page.scripts.length,
+  requests: frames[0].performance.getEntriesByType("resource").length,
+  lostLinks: [...page.querySelectorAll("nav a")].filter(link => !page.querySelector(link.hash)).length }) })</script>"""
+
+
+@pytest.fixture(scope="module")
+def output(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    models = {"m1": {"family": "ols"}, "m3": {"family": "ols", "terms": {"by": "month"}}}
+    study = write_table_study(folder, regions=12, models=models, title=ODD_TITLE, validation={"folds": 3})
+    regions = json.loads((folder / "regions.geojson").read_text())
+    for feature in regions["features"][:4]:
+        feature["properties"] |= {"group": ODD_GROUP, "name": ODD_GROUP}
+    (folder / "regions.geojson").write_text(json.dumps(regions))
+    yields = pd.read_csv(folder / "yields.csv", dtype={"region": str})
+    yields[yields["year"] < 2020].to_csv(folder / "yields.csv", index=False)
+    return run_study(study, assignments=["regions.name=name"])
+
+
+@pytest.fixture(scope="module")
+def html(output):
+    return (output / "report/index.html").read_text(encoding="utf-8")
+
+
+def test_the_findings_come_first_and_are_made_from_the_numbers(output, html):
+    findings = unescape(re.search(r"<main>\s*<section id=\"findings\">(.*?)</section>", html, re.S)[1])
+    errors = pd.read_parquet(output / "fit/scores.parquet").set_index("model")["rmse_log"]
+    best = errors.idxmin()
+    change = pd.read_parquet(output / "project/summary.parquet").set_index(["scenario", "model"]).loc["plus-2c", best]
+    outlook = pd.read_parquet(output / f"fit/{best}/outlook_totals.parquet").iloc[0]
+    assert f"{best} predicts best" in findings
+    assert f"{1 - errors[best] / errors['no-weather']:.1%} below" in findings
+    assert f"by −{-change['change_pct']:.1f}% (95% interval −{-change['lower_pct']:.1f}%" in findings
+    assert (
+        f"For 2020, with 100% of the season observed, {best} expects a mean yield of {outlook['predicted']:.4g}"
+        in findings
+    )
+    assert "CO₂" in findings
+
+
+def test_only_sections_that_apply_are_there(html):
+    expected = ["findings", "data", "validation", "outlook", "responses", "projections", "settings"]
+    assert re.findall(r'<section id="(\w+)"', html) == expected
+    assert "changes-over-time" not in html
+
+
+def test_every_figure_and_table_is_saved_in_both_formats(output, html):
+    linked = set(re.findall(r'href="((?:figures|tables)/[^"]+)"', html))
+    saved = {path.relative_to(output / "report").as_posix() for path in output.glob("report/*/*")}
+    assert linked == saved
+    assert {
+        "figures/temperature-response.pdf",
+        "figures/map-plus-2c.png",
+        "figures/marginal-effects.png",
+        "tables/scores.tex",
+    } <= saved
+
+
+def test_simulated_data_are_called_simulated_in_each_file_that_may_travel(output, html):
+    assert "All data in this report are simulated" in html
+    assert all("simulated" in path.read_text(encoding="utf-8").lower() for path in output.glob("report/tables/*"))
+
+
+def test_names_stay_text_in_the_page_and_its_tables(output, html):
+    assert "<b>$" not in html
+    assert ODD_GROUP in unescape(html)
+    with (output / "report/tables/changes-by-region.csv").open(encoding="utf-8-sig") as file:
+        assert f"'{ODD_GROUP}" in {row["name"] for row in csv.DictReader(file)}
+
+
+def test_in_a_narrow_browser_the_page_fits_runs_nothing_and_fetches_nothing(output, tmp_path):
+    browser = shutil.which("chromium") or pytest.skip("chromium is not installed")
+    shutil.copy(output / "report/index.html", tmp_path)
+    (tmp_path / "frame.html").write_text(f'<iframe src="index.html" width="360"></iframe>{MEASURE}')
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+    flags += " allow-file-access-from-files dump-dom" + " no-sandbox" * (os.geteuid() == 0)
+    command = [
+        browser,
+        *(f"--{flag}" for flag in flags.split()),
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--user-data-dir={tmp_path / 'profile'}",
+    ]
+    dom = subprocess.run(
+        [*command, (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120
+    ).stdout
+    seen = json.loads(unescape(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
+    assert seen.pop("title") == f"{ODD_TITLE} (simulated data)"
+    assert seen.pop("images") == [1440] * len(list(output.glob("report/figures/*.png")))
+    assert seen == {"overflow": 0, "scripts": 0, "requests": 0, "lostLinks": 0}
+
+
+def test_a_study_in_which_weather_does_not_help_says_so(tmp_path):
+    study = write_table_study(tmp_path, regions=1, scenarios={}, validation={"folds": 3})
+    yields = pd.read_csv(tmp_path / "yields.csv", dtype={"region": str})
+    yields.assign(**{"yield": 5 + 0.1 * (yields["year"] % 3)}).to_csv(tmp_path / "yields.csv", index=False)
+    html = (run_study(study) / "report/index.html").read_text(encoding="utf-8")
+    assert "No weather model predicts better than the baseline" in html
+    assert 'id="projections"' not in html
+
+
+def test_latex_escapes_every_special_character():
+    rows = pd.DataFrame({"name": [r"[a]\input{b} 5% & #_$~^"], "value": [-1.5]})
+    latex = as_latex("A & B", Cells.of(Table("t", "", rows, {"name": ("Name", ""), "value": ("°C", ".1f")})))
+    assert r"\caption{A \& B}" in latex
+    assert r"{[}a{]}\textbackslash{}input\{b\} 5\% \& \#\_\$\textasciitilde{}\textasciicircum{} & $-$1.5 \\" in latex
+
+
+def test_csv_guards_text_and_leaves_numbers_alone(tmp_path):
+    write_csv(tmp_path / "t.csv", pd.DataFrame({"=x": ["@a", "-b", "c", " +d"], "value": [-1.5, 2, 3, 4]}))
+    assert (tmp_path / "t.csv").read_text("utf-8-sig").splitlines() == [
+        "'=x,value",
+        "'@a,-1.5",
+        "'-b,2.0",
+        "c,3.0",
+        "' +d,4.0",
+    ]
+
+
+def test_maps_keep_areas_in_proportion():
+    import shapely
+
+    boxes = [shapely.box(0, south, 10, south + 30).segmentize(0.5) for south in (0, 30)]
+    layout = Map.of(pd.DataFrame({"lon": 5, "lat": [15, 45], "group": "", "geometry": shapely.to_wkb(boxes)}))
+    tropical, temperate = (shapely.Polygon(path.vertices).area for path in layout.shapes)
+    assert temperate / tropical == pytest.approx(3**0.5 - 1, rel=0.015)
