@@ -2,8 +2,8 @@
 # The data cannot be downloaded: ask the Ministry of Food and Agriculture's statistics directorate (SRID) and the
 # Ghana Meteorological Agency's Client Service Office. Paths are relative to this file. One run for each crop:
 #   cropyield run study.yaml --output out/maize
-#   cropyield run study.yaml --output out/rice --set yields.keep.CROP=Rice
-#   cropyield run study.yaml --output out/sorghum --set yields.keep.CROP=Sorghum
+#   cropyield run study.yaml --output out/rice --set yields.crop=rice
+#   cropyield run study.yaml --output out/sorghum --set yields.crop=sorghum
 title: Cereals and weather in northern Ghana
 years: [1992, 2022]
 
@@ -15,7 +15,7 @@ yields:
   dataset: table
   path: data/yields.csv  # REGION, YEAR, CROP, AREA (Ha), PRODUCTION (Mt); or .xlsx
   columns: {region: REGION}
-  keep: {CROP: Maize}
+  crop: maize
 
 weather:
   stations:

@@ -14,7 +14,7 @@ yields:
   dataset: table
   path: data/yields.csv  # or .xlsx. Headings such as `YIELD (Mt/Ha)` and `AREA (Ha)` state their own units
   columns: {region: DISTRICT}
-  keep: {CROP: Maize}  # for another: --set yields.keep.CROP=Rice --set title=Rice --output out/rice
+  crop: maize  # for another: --set yields.crop=rice --set title=Rice --output out/rice
 
 weather:
   stations:

@@ -16,7 +16,7 @@ regions:
 yields:
   dataset: nass
   path: data/nass  # Quick Stats exports, API replies or the bulk file
-  keep: {Commodity: CORN}
+  crop: corn
 
 weather:
   prism: {dataset: prism, path: data/prism}

@@ -17,7 +17,7 @@ regions:
 yields:
   dataset: nass
   path: data/nass  # Quick Stats exports, API replies or the bulk file
-  keep: {Commodity: CORN}
+  crop: corn
 
 weather:
   prism:

@@ -18,7 +18,7 @@ regions:
 yields:
   dataset: nass
   path: data/nass
-  keep: {Commodity: CORN}
+  crop: corn
 
 weather:
   metdata: {dataset: metdata, path: data/metdata}

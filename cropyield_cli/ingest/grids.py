@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cropyield_cli.datasets.findings import Findings
 from cropyield_cli.datasets.grids.calendars import shifted
 from cropyield_cli.datasets.grids.catalogue import Catalogue, Grid, GridFile
 from cropyield_cli.datasets.grids.layers import Candidate, Layer, NoDailyWeatherError
 from cropyield_cli.datasets.grids.producers import PRODUCERS
 from cropyield_cli.errors import UserError, listing, suggestion
-from cropyield_cli.ingest.grids_dates import Finding, absent_dates, check_each_date_once, latest_releases
+from cropyield_cli.ingest.grids_dates import check_each_date_once, latest_releases, note_absent_dates
 from cropyield_cli.ingest.grids_memory import Memory
 from cropyield_cli.ingest.grids_sample import Sampler
 from cropyield_cli.progress import bar
@@ -32,26 +33,27 @@ def ingest_grids(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -> p
     candidates = [Candidate(folder, path, mark, key, settings) for path, mark in step.inputs.items()]
     layers, unused = _describe(candidates, Memory(job, step), Sampler(regions))
     _check_something_found(layers, unused, settings, key)
-    layers, replaced = latest_releases(_chosen_members(layers, settings, key))
-    grids, files = _number_grids(layers)
+    findings = Findings()
+    for path, cause in unused.items():
+        findings.count(f"file not used: {cause}", 1, path)
+    grids, files = _number_grids(latest_releases(_chosen_members(layers, settings, key), findings))
     if settings.shift_days:
         files = [replace(file, dates=shifted(file.dates, settings.shift_days, file.calendar)) for file in files]
     check_each_date_once(files, key)
-    catalogue = Catalogue(settings.dataset, grids, files)
-    draft.json(f"ingest/weather/{step.weather}.json", catalogue.to_json())
-    findings = [*unused, *replaced, *absent_dates(files, job.study.years)]
-    return pd.DataFrame(map(vars, findings), columns=["item", "reason", "count"])
+    note_absent_dates(files, job.study.years, findings)
+    draft.json(f"ingest/weather/{step.weather}.json", Catalogue(settings.dataset, grids, files).to_json())
+    return findings.table()
 
 
-def _describe(candidates: list[Candidate], memory: Memory, sampler: Sampler) -> tuple[list[Layer], list[Finding]]:
-    """The layers of all files, and the files that hold none. Only new and changed files are opened."""
-    layers, unused = [], []
+def _describe(candidates: list[Candidate], memory: Memory, sampler: Sampler) -> tuple[list[Layer], dict[str, str]]:
+    """The layers of all files, and why some hold none. Only new and changed files are opened."""
+    layers, unused = [], {}
     with memory.saved(), bar("Checking grids", len(candidates)) as advance:
         for candidate in candidates:
             try:
                 layers += memory.recall(candidate) or memory.keep(candidate, _checked_layers(candidate, sampler))
             except NoDailyWeatherError as cause:
-                unused.append(Finding(candidate.path, f"file not used: {cause}", 1))
+                unused[candidate.path] = str(cause)
             advance(1)
     return layers, unused
 
@@ -63,9 +65,9 @@ def _checked_layers(candidate: Candidate, sampler: Sampler) -> list[Layer]:
     return layers
 
 
-def _check_something_found(layers: list[Layer], unused: list[Finding], settings: GridWeather, key: str) -> None:
+def _check_something_found(layers: list[Layer], unused: dict[str, str], settings: GridWeather, key: str) -> None:
     if not layers:
-        causes = "".join(f"\n  {it.item}: {it.reason.partition(': ')[2]}" for it in unused[:5])
+        causes = "".join(f"\n  {path}: {cause}" for path, cause in list(unused.items())[:5])
         raise UserError(
             f"{key}: nothing in {listing(settings.path)} is daily `{settings.dataset}` weather. "
             f"Mend `path` or `dataset`.{causes}"

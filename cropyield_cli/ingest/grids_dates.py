@@ -2,37 +2,30 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 
+from cropyield_cli.datasets.findings import Findings
 from cropyield_cli.datasets.grids.calendars import days_of, text
 from cropyield_cli.datasets.grids.catalogue import GridFile
 from cropyield_cli.datasets.grids.layers import Layer
 from cropyield_cli.errors import UserError
 
 
-@dataclass(frozen=True)
-class Finding:
-    item: str
-    reason: str
-    count: int
-
-
-def latest_releases(layers: list[Layer]) -> tuple[list[Layer], list[Finding]]:
+def latest_releases(layers: list[Layer], findings: Findings) -> list[Layer]:
     """Leaves out each file whose days a later release of the same data holds."""
     latest: dict[tuple[object, ...], Layer] = {}
     keys = [(_series(it.file), it.file.dates[0], it.file.dates[-1]) for it in layers]
     for key, layer in zip(keys, layers, strict=True):
         if key not in latest or layer.release > latest[key].release:
             latest[key] = layer
-    kept, replaced = [], []
+    kept = []
     for key, layer in zip(keys, layers, strict=True):
         if layer.release == latest[key].release:
             kept.append(layer)
         else:
             item = f"{layer.file.path} (see {latest[key].file.path})"
-            replaced.append(Finding(item, "file not used: a later release or an unpacked copy holds its days", 1))
-    return kept, replaced
+            findings.count("file not used: a later release or an unpacked copy holds its days", 1, item)
+    return kept
 
 
 def check_each_date_once(files: list[GridFile], key: str) -> None:
@@ -64,7 +57,7 @@ def _remedy(holders: list[GridFile]) -> str:
     return f"{first.path} and {last.path} overlap. Remove one, or narrow `path`"
 
 
-def absent_dates(files: list[GridFile], years: tuple[int, int]) -> Iterator[Finding]:
+def note_absent_dates(files: list[GridFile], years: tuple[int, int], findings: Findings) -> None:
     """Stretches of days that no file holds: within the study's years, or for a climate model within its own."""
     for series, together in _by_series(files):
         held = {date for file in together for date in file.dates}
@@ -74,7 +67,7 @@ def absent_dates(files: list[GridFile], years: tuple[int, int]) -> Iterator[Find
             if not is_held:
                 dates = list(stretch)
                 span = " to ".join(dict.fromkeys(map(text, (dates[0], dates[-1]))))
-                yield Finding(f"{series} {span}", "dates absent from the files", len(dates))
+                findings.count("dates absent from the files", len(dates), f"{series} {span}")
 
 
 def _series(file: GridFile) -> str:

@@ -15,6 +15,8 @@ from cropyield_cli.errors import UserError, listing
 NAMES = {"lat": ("lat", "latitude"), "lon": ("lon", "long", "longitude")}
 UNITS = {"lat": ("north", "_n", "degreen", "degreesn"), "lon": ("east", "_e", "degreee", "degreese")}
 SECONDS_A_DAY = 86_400
+WIDEST_STEP = 1.9
+"""Times an axis's usual step."""
 
 
 def attribute(holder: Any, name: str) -> str:
@@ -56,15 +58,25 @@ def _role(coordinate: netCDF4.Variable | None) -> str:
 
 
 def read_grid(lon: netCDF4.Variable, lat: netCDF4.Variable, path: str) -> Grid:
-    east, north = _numbers(lon), _numbers(lat)
-    for axis, values, limit in ((lon, east, 360), (lat, north, 90)):
-        steps = np.diff(np.unwrap(values, period=360))
-        if not np.all(np.abs(values) <= limit + 1e-3) or not (np.all(steps > 0) or np.all(steps < 0)):
-            raise UserError(
-                f"{path}: `{axis.name}` holds {listing(values.round(4), most=4)}, which are not degrees in rising or "
-                "falling order. Sort the axis, or regrid the file to latitude and longitude."
-            )
-    return shared_grid(tuple(east.tolist()), tuple(north.tolist()))
+    return shared_grid(_degrees(lon, 360, path), _degrees(lat, 90, path))
+
+
+def _degrees(axis: netCDF4.Variable, limit: float, path: str) -> tuple[float, ...]:
+    values = _numbers(axis)
+    if not np.all(np.abs(values) <= limit + 1e-3):
+        raise UserError(
+            f"{path}: `{axis.name}` holds {listing(values.round(4), most=4)}, which are not all degrees. Regrid the "
+            "file to latitude and longitude."
+        )
+    # Around the circle, the widest step is the part of the globe that the grid leaves out.
+    around = np.unique(values % 360)
+    steps = np.sort(np.diff(around, append=around[0] + 360))[:-1]
+    if steps.size and steps[-1] > WIDEST_STEP * steps[(steps.size - 1) // 2]:
+        raise UserError(
+            f"{path}: `{axis.name}` has a gap of {steps[-1]:.4g} degrees, so the extent of its cells is unknown. Keep "
+            "every row and column between the first and the last, with missing values where there are no data."
+        )
+    return tuple(values.tolist())
 
 
 def read_dates(dataset: netCDF4.Dataset, time: netCDF4.Variable, path: str) -> tuple[list[int], Calendar]:

@@ -23,8 +23,8 @@ def test_any_axis_order(tmp_path, order):
 
 
 def test_axes_that_run_backwards_or_across_greenwich(tmp_path):
-    write_grid(tmp_path / "a.nc", values=CUBE, time=[2, 1, 0], lat=[40.5, 41.5], lon=[0.5, 359.5, 358.5])
-    assert ingest(tmp_path).value("tmax", 20040103, 41.5, -0.5) == approx(284 - 273.15)
+    write_grid(tmp_path / "a.nc", values=CUBE, time=[2, 1, 0], lat=[40.5, 41.5], lon=[0.5, 358.5, 359.5])
+    assert ingest(tmp_path).value("tmax", 20040103, 41.5, -0.5) == approx(285 - 273.15)
 
 
 def test_older_metdata_has_longitude_before_latitude_and_a_negative_fill(tmp_path):
@@ -130,8 +130,8 @@ def test_the_study_names_variables_and_units_where_the_file_does_not(tmp_path):
         ({"since": "days since sowing"}, "time axis, in 'days since sowing', cannot be read"),
         ({"since": "day of year"}, "without one time axis"),
         ({"calendar": "lunar"}, "calendar 'lunar'"),
-        ({"lat": [4_500_000, 4_400_000]}, "not degrees"),
-        ({"lon": [1, 3, 2]}, "rising or falling"),
+        ({"lat": [4_500_000, 4_400_000]}, "not all degrees"),
+        ({"lon": [1, 2, 9]}, "a gap of 7 degrees"),
         ({"units": "degC"}, "cannot be in the unit 'degC'.*latitude 41.500.* on 2004-01-01"),
         ({"values": 20.0}, "cannot be in the unit 'K'"),
         ({"values": 20.0, "units": "degF", "time": range(366)}, "no day would be warmer"),
