@@ -1,14 +1,15 @@
 """Effective sample size and R-hat (Gelman et al., Bayesian Data Analysis, 3rd edition, chapter 11), and WAIC."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import fft
 
-from cropyield_cli.models.panel import Floats, Panel
+from cropyield_cli.models.panel import Floats, Integers, Panel
 from cropyield_cli.models.posterior import Parameters, Timeline
 
-BLOCK_VALUES = 131_072
+BLOCK_VALUES = 65_536
 
 
 @dataclass
@@ -49,17 +50,23 @@ class Chains:
 def waic(panel: Panel, terms: Floats, timeline: Timeline, draws: Parameters, sigma: Floats) -> tuple[float, float]:
     """On the scale of deviance, and its effective number of parameters, for normal and independent errors."""
     precision = panel.weight / panel.weight.mean()
-    scale, log_sigma = (np.sqrt(0.5) / sigma).astype(np.float32), np.log(sigma).astype(np.float32)
+    scale, log_sigma = (0.5 / sigma**2).astype(np.float32), np.log(sigma).astype(np.float32)
     density, penalty = np.log(precision / (2 * np.pi)).sum() / 2, 0.0
-    for year in panel.years:
-        rest = np.ascontiguousarray(draws.without_weather(timeline, year).T)
-        in_year = np.flatnonzero(panel.weather.year == year)
-        for rows in np.array_split(in_year, 1 + len(in_year) * len(sigma) // BLOCK_VALUES):
-            errors = terms[rows] @ draws.slopes.T
-            errors += rest[panel.weather.region[rows]]
-            errors -= panel.response[rows, None]
-            cost = (errors.astype(np.float32) * scale) ** 2 * precision[rows, None].astype(np.float32) + log_sigma
-            least = cost.min(axis=1, keepdims=True)
-            density += (np.log(np.exp(least - cost).mean(axis=1)) - least[:, 0]).sum(dtype=float)
-            penalty += cost.var(axis=1, ddof=1).sum(dtype=float)
+    for rows, errors in _errors(panel, terms, timeline, draws):
+        cost = errors**2 * scale * precision[rows, None].astype(np.float32) + log_sigma
+        least = cost.min(axis=1, keepdims=True)
+        density += (np.log(np.exp(least - cost).mean(axis=1)) - least[:, 0]).sum(dtype=float)
+        penalty += cost.var(axis=1, ddof=1).sum(dtype=float)
     return float(-2 * (density - penalty)), float(penalty)
+
+
+def _errors(panel: Panel, terms: Floats, timeline: Timeline, draws: Parameters) -> Iterator[tuple[Integers, Floats]]:
+    """Blocks of rows with their (row, draw) errors. The rows of a group need only one product of matrices."""
+    region, year = panel.weather.region, panel.weather.year
+    unit, level = timeline.unit[region], np.ascontiguousarray(draws.level.T)
+    columns = np.column_stack([terms, timeline.powers(year), year[:, None] == timeline.years, -panel.response])
+    for group in np.unique(unit):
+        weights = np.column_stack([draws.slopes, draws.trend[:, group], draws.year_effects, np.ones(len(draws))])
+        in_group = np.flatnonzero(unit == group)
+        for rows in np.array_split(in_group, 1 + len(in_group) * len(draws) // BLOCK_VALUES):
+            yield rows, (columns[rows] @ weights.T + level[region[rows]]).astype(np.float32)

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from cropyield_cli.models.linear import Moments, inverse_root
 from cropyield_cli.models.panel import Floats
@@ -59,11 +59,17 @@ class Sums:
         group_products = np.einsum("tp,tq,tg->gpq", timed, powers, unit_weights)
         return cls(products, group_products, group_sums, weights, region_sums, region_times, times)
 
+    @cached_property
+    def to_groups(self) -> csc_array:
+        """Kept, since transposing costs more than a small product."""
+        return self.times.T
+
 
 @dataclass(frozen=True)
 class Reduced:
     """The equations once the regions' own effects, if they have any, and the groups' blocks are eliminated."""
 
+    sums: Sums
     products: Floats
     group_root: Floats
     """(group, power, power) inverse Cholesky factors."""
@@ -71,21 +77,20 @@ class Reduced:
     """(group × power, column)"""
     spread: Floats
     """(own effect,) its standard deviation given all else, in units of the errors'."""
-    region_sums: Floats
-    times: csr_array
 
     @classmethod
     def of(cls, sums: Sums, ratio: float | None = None) -> Self:
         """With a `ratio`, each region has an effect of that many times the errors' variance."""
-        own = slice(None if ratio else 0)
-        region_sums, times = sums.region_sums[own], sums.times[own]
-        variance = 1 / (sums.weights[own, None] + 1 / (ratio or 1))
-        blocks, cross, shrunk = sums.group_products, sums.group_sums, variance * region_sums
-        explained = (times.T @ (variance * sums.region_times[own])).reshape(blocks.shape)
-        root = inverse_root(blocks - explained, np.diagonal(blocks, axis1=1, axis2=2))
-        cross = (root @ (cross - (times.T @ shrunk).reshape(cross.shape))).reshape(-1, cross.shape[-1])
-        products = sums.products - region_sums.T @ shrunk - cross.T @ cross
-        return cls(products, root, cross, np.sqrt(variance[:, 0]), region_sums, times)
+        products, blocks, cross, spread = sums.products, sums.group_products, sums.group_sums, np.zeros(0)
+        if ratio:
+            variance = 1 / (sums.weights[:, None] + 1 / ratio)
+            shrunk, spread = variance * sums.region_sums, np.sqrt(variance[:, 0])
+            products = products - sums.region_sums.T @ shrunk
+            blocks = blocks - (sums.to_groups @ (variance * sums.region_times)).reshape(blocks.shape)
+            cross = cross - (sums.to_groups @ shrunk).reshape(cross.shape)
+        root = inverse_root(blocks, np.diagonal(sums.group_products, axis1=1, axis2=2))
+        cross = (root @ cross).reshape(-1, len(products))
+        return cls(sums, products - cross.T @ cross, root, cross, spread)
 
     @property
     def group_pivots(self) -> Floats:
@@ -124,16 +129,19 @@ class Equations:
     @cached_property
     def mean(self) -> Floats:
         reduced = self.reduced
-        parts = [self._dense_response, reduced.group_cross[:, -1], reduced.spread * reduced.region_sums[:, -1]]
-        return self.backward(np.concatenate(parts)[None])[0]
+        own = reduced.spread * reduced.sums.region_sums[: len(reduced.spread), -1]
+        return self.backward(np.concatenate([self._dense_response, reduced.group_cross[:, -1], own])[None])[0]
 
     def forward(self, vectors: Floats) -> Floats:
         """Applies L⁻¹ in place."""
         reduced, (dense, groups, own) = self.reduced, self._parts(vectors)
-        own *= reduced.spread
-        shrunk = own * reduced.spread
-        groups[:] = _by_group(reduced.group_root, groups - shrunk @ reduced.times)
-        dense -= shrunk @ reduced.region_sums[:, :-1] + groups @ reduced.group_cross[:, :-1]
+        if own.size:
+            own *= reduced.spread
+            shrunk = own * reduced.spread
+            groups -= (reduced.sums.to_groups @ shrunk.T).T
+            dense -= shrunk @ reduced.sums.region_sums[:, :-1]
+        groups[:] = _by_group(reduced.group_root, groups)
+        dense -= groups @ reduced.group_cross[:, :-1]
         dense[:] = solve_triangular(self.lower, dense.T, lower=True, check_finite=False).T
         return vectors
 
@@ -142,14 +150,16 @@ class Equations:
         reduced, (dense, groups, own) = self.reduced, self._parts(vectors)
         dense[:] = solve_triangular(self.lower, dense.T, lower=True, trans="T", check_finite=False).T
         groups[:] = _by_group(reduced.group_root.mT, groups - dense @ reduced.group_cross[:, :-1].T)
-        explained = reduced.times @ groups.T
-        explained += reduced.region_sums[:, :-1] @ dense.T
-        own -= explained.T * reduced.spread
-        own *= reduced.spread
+        if own.size:
+            explained = reduced.sums.times @ groups.T
+            explained += reduced.sums.region_sums[:, :-1] @ dense.T
+            own -= explained.T * reduced.spread
+            own *= reduced.spread
         return vectors
 
     def _parts(self, vectors: Floats) -> list[Floats]:
-        return np.split(vectors, np.cumsum([len(self.lower), len(self.reduced.group_cross)]), axis=1)
+        first, second = len(self.lower), len(self.lower) + len(self.reduced.group_cross)
+        return [vectors[:, :first], vectors[:, first:second], vectors[:, second:]]
 
 
 def _by_group(blocks: Floats, vectors: Floats) -> Floats:

@@ -32,13 +32,15 @@ def flattened(positions: Floats) -> Floats:
 
 def spread_out(points: Floats, count: int) -> Floats:
     """Up to `count` distinct points: the most central, then each time the farthest from those already taken."""
-    plane = np.unique(points[:, 0] + 1j * points[:, 1])
-    taken = [np.abs(plane).argmin()]
-    gaps = np.abs(plane - plane[taken[0]])
-    while len(taken) < count and gaps.max() > SAME_PLACE_KM:
-        taken.append(gaps.argmax())
-        np.minimum(gaps, np.abs(plane - plane[taken[-1]]), out=gaps)
-    return np.column_stack([plane.real, plane.imag])[taken]
+    east, north = np.unique(points, axis=0).T.copy()
+    taken, squared_gaps = [(east**2 + north**2).argmin()], np.full(len(east), np.inf)
+    while len(taken) < count:
+        np.minimum(squared_gaps, (east - east[taken[-1]]) ** 2 + (north - north[taken[-1]]) ** 2, out=squared_gaps)
+        farthest = squared_gaps.argmax()
+        if squared_gaps[farthest] < SAME_PLACE_KM**2:
+            break
+        taken.append(farthest)
+    return np.column_stack([east, north])[taken]
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,9 @@ class Mesh:
             operator = LinearOperator((size, size), moran, dtype=float)
             values, vectors = eigsh(operator, rank, which="LA", v0=np.cos(np.arange(size)), tol=1e-10)
         else:
-            values, vectors = eigh(moran(np.eye(size)), overwrite_a=True, driver="evd")
+            values, vectors = eigh(moran(np.eye(size)).astype(np.float32), overwrite_a=True, driver="evd")
         leading = np.argsort(-values, kind="stable")[:rank]
-        return vectors[:, leading[values[leading] > 1e-8]]
+        return vectors[:, leading[values[leading] > 1e-4]]
 
     def projector(self, points: Floats) -> csr_array:
         """(point, vertex) barycentric weights on the corners of each point's triangle."""

@@ -12,7 +12,7 @@ from cropyield_cli.models.linear import inverse_root
 from cropyield_cli.models.panel import Floats, Integers, Places
 from cropyield_cli.models.spatial.equations import Reduced
 from cropyield_cli.models.spatial.hierarchy import FixedPart
-from cropyield_cli.models.spatial.mesh import Mesh, flattened, spread_out
+from cropyield_cli.models.spatial.mesh import Mesh, flattened
 from cropyield_cli.study.families.spatial import PicarModel
 
 DENSITIES = (1, 0.7, 0.5, 0.35, 0.25, 0.18)
@@ -33,7 +33,7 @@ class Choice:
 
 
 def choose_basis(fixed: FixedPart, places: Places, settings: PicarModel) -> Choice:
-    distinct = len(spread_out(flattened(places.positions), settings.mesh or TOP_VERTICES))
+    distinct = min(len(np.unique(places.positions, axis=0)), settings.mesh or TOP_VERTICES)
     meshes = [distinct] if settings.mesh else sorted({int(np.ceil(distinct * share)) for share in DENSITIES})
     with _building:  # folds run side by side, and would each build the same bases
         bases = {mesh: _basis(places.positions.tobytes(), mesh, settings.rank or TOP_RANK) for mesh in meshes}

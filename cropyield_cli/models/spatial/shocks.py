@@ -45,8 +45,8 @@ class Shocks:
         model, count, years = self.model, len(sigma), len(self.influence)
         pushes = np.zeros((count, self.influence.shape[1]))
         if self.lasting_sd:
-            missed = self.lasting_sd * rng.standard_normal((count, len(model.basis)))
-            pushes += np.column_stack([missed @ model.sums.region_sums[:, :-1], missed @ model.sums.times])
+            missed = self.lasting_sd * rng.standard_normal((len(model.basis), count))
+            pushes += np.concatenate([model.sums.region_sums[:, :-1].T @ missed, model.sums.to_groups @ missed]).T
         pushes[:, model.random] += rng.standard_normal((count, model.effects)) * (sigma / np.sqrt(ratio))[:, None]
         mix = rng.standard_normal((count, years)) * student_scale(rng, count, years - 1)[:, None]
         return equations.backward(equations.forward(pushes)) + mix @ self.influence

@@ -1,0 +1,86 @@
+"""Effective draws for each CPU second, against nutpie on the row-level county-intercepts model.
+
+The panel is the eastern US, 1981-2014, under independent errors. Each sampler runs on one thread in a process of its
+own. Set-up and warm-up are charged; imports, reading and the peer's compilation are not. ArviZ judges every sampler's
+draws, by the least bulk ESS over coefficients, trends, region effects and both variances.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import measure, print_table, python_peer, reference_folder, scratch
+from cropyield_cli.models.panel import Panel
+from cropyield_cli.models.spatial.family import fit_county_intercepts, fit_picar
+from cropyield_cli.study.families.spatial import CountyInterceptsModel, PicarModel
+from tests.panels import eastern_panel, request
+
+DRAWS = 12_000
+PEER = Path(__file__).with_name("spatial_peer.py")
+AS_PUBLISHED = {"response": "level", "errors": "independent", "year_zero": 1980, "variance_prior": {"rate": 0.2}}
+MODELS = {
+    "county-intercepts": {},
+    "picar, rank 20 as in the paper": {"mesh": 1300, "rank": 20},
+    "picar, with the search over 180 meshes and ranks": {"select": "bic"},
+}
+
+
+def training_panel() -> Panel:
+    return eastern_panel(reference_folder()).in_years(np.arange(1981, 2015))
+
+
+def sample(name: str, output: str) -> None:
+    """The whole final fit is charged, with its own diagnostics and WAIC."""
+    import cropyield_cli.models.spatial.search  # noqa: F401 (imports are not charged)
+
+    panel, given = training_panel(), AS_PUBLISHED | MODELS[name]
+    started = time.process_time()
+    if MODELS[name]:
+        fit = fit_picar(panel, PicarModel(family="picar", **given), request(draws=DRAWS))
+    else:
+        fit = fit_county_intercepts(panel, CountyInterceptsModel(family=name, **given), request(draws=DRAWS))
+    seconds, draws = time.process_time() - started, fit.posterior.draws
+    columns = [draws.slopes, draws.trend.reshape(DRAWS, -1), draws.level, *fit.scalars.values()]
+    np.savez(output, seconds=seconds, draws=np.column_stack(columns).astype(np.float32))
+
+
+def main() -> None:
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
+    panel, folder = training_panel(), scratch("spatial")
+    python = python_peer("nutpie", "pymc==5.28.5", "nutpie==0.16.8", "arviz==0.23.4", "netCDF4")
+    gdd, edd, precip = (values.sum(axis=1) for values in panel.weather.heat_and_rain().values())
+    rows = {"region": panel.weather.region, "group": panel.places.group, "year": panel.weather.year}
+    np.savez(folder / "panel.npz", terms=np.column_stack([gdd, edd, precip, precip**2]), y=panel.response, **rows)
+
+    output = folder / "draws.npz"
+    commands = {"nutpie, county intercepts": [python, PEER, "sample", folder / "panel.npz", output]}
+    commands |= {name: [sys.executable, "-m", "benchmarks.spatial", name, output] for name in MODELS}
+    results = {}
+    for name, command in commands.items():
+        measure(command)
+        results[name] = json.loads(measure([python, PEER, "judge", output]).stdout)
+    output.unlink()
+    speeds = {name: result["ess"] / result["seconds"] for name, result in results.items()}
+    peer = next(iter(speeds.values()))
+    print_table(
+        ["Sampler", "Draws", "Least ESS", "CPU s", "Least ESS per CPU s", "Times nutpie's"],
+        [
+            [
+                name,
+                f"{it['draws']:,}",
+                f"{it['ess']:,.0f}",
+                f"{it['seconds']:.2f}",
+                f"{speed:,.0f}",
+                f"{speed / peer:.0f}",
+            ]
+            for (name, it), speed in zip(results.items(), speeds.values(), strict=True)
+        ],
+    )
+
+
+if __name__ == "__main__":
+    sample(*sys.argv[1:]) if sys.argv[1:] else main()
