@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cropyield_cli.errors import UserError
@@ -38,12 +39,12 @@ SPELLINGS: dict[str, dict[str, Conversion]] = {
         "kg m-2 s-1|kg/m2/s|mm/s|mm s-1": Conversion(86_400),
         "0.1 mm|tenths mm": Conversion(0.1),
     },
-    "sunshine": {"h|hr|hour|h/day": Conversion(1), "min|minute": Conversion(1 / 60)},
+    "sunshine": {"h|hr|hrs|hour|h/day": Conversion(1), "min|minute": Conversion(1 / 60)},
     "humidity": {"percent|%|pct": Conversion(1), "fraction": Conversion(100)},
     "wind": {
         "m/s|m s-1": Conversion(1),
         "km/h|kph": Conversion(1 / 3.6),
-        "knot|kt|kn": Conversion(1852 / 3600),
+        "knot|kt|kts|kn": Conversion(1852 / 3600),
         "mph": Conversion(0.44704),
         "km/day": Conversion(1 / 86.4),
     },
@@ -58,14 +59,14 @@ SPELLINGS: dict[str, dict[str, Conversion]] = {
         "t|tonne|mt|metric ton": Conversion(1),
         "kg": Conversion(1e-3),
         "1000 t|000 t|000 mt|1000 tonne": Conversion(1000),
-        "lb": Conversion(POUND),
+        "lb|lbs": Conversion(POUND),
     },
     "yield": {
-        "t/ha|mt/ha|tonne/ha|tonnes/ha|t ha-1|tonnes/hectare": Conversion(1),
+        "t/ha|mt/ha|tonne/ha|t ha-1|tonne/hectare|ton/ha|metric ton/ha": Conversion(1),
         "kg/ha|kg ha-1": Conversion(1e-3),
         "hg/ha|100 g/ha": Conversion(1e-4),
         "dt/ha|q/ha": Conversion(0.1),
-        "lb/acre|lb/ac": Conversion(POUND / ACRE),
+        "lb/acre|lb/ac|lbs/acre": Conversion(POUND / ACRE),
     },
 }
 BUSHELS = {"yield": "bu/acre|bu/ac|bushels/acre", "production": "bu|bushel"}
@@ -77,16 +78,18 @@ def quantity_of(variable: str) -> str:
     return "temperature" if variable in _TEMPERATURES else variable
 
 
+@lru_cache(maxsize=4096)
 def _plain(unit: str) -> str:
     text = unicodedata.normalize("NFKC", unit).casefold().replace("−", "-")
-    return re.sub(r"degrees?|deg|per(?!cent)|\bof\b|[°\s_^*/.']", "", text)
+    singular = re.sub(r"(?<=[a-z]{3})s\b", "", text)
+    return re.sub(r"degrees?|deg|per(?!cent)|\bof\b|[°\s_^*/.']", "", singular)
 
 
 def standard_name(variable: str, unit: str) -> str | None:
     """Our spelling of a unit, or None if it is not one that we know."""
     quantity = quantity_of(variable)
     for spellings in (*SPELLINGS.get(quantity, ()), BUSHELS.get(quantity, "")):
-        if spellings and any(_plain(unit) in (it, it + "s") for it in map(_plain, spellings.split("|"))):
+        if spellings and _plain(unit) in map(_plain, spellings.split("|")):
             return spellings.partition("|")[0]
     return None
 

@@ -132,6 +132,8 @@ class _Reader:
             raise self.regions.none_match(self.findings.table()["region"].dropna(), where)
         if not days.given[DAYS_BEFORE:].any():
             raise UserError(f"{where}: no day from {days.dates[DAYS_BEFORE]} to {days.dates[-1]}. Check `years`.")
+        if len(gaps := np.diff(np.flatnonzero(days.given.any(axis=1)))) > 5 and gaps.min() > 1:
+            raise UserError(f"{where} has one day in {np.median(gaps):.0f}. Degree days need daily weather.")
         for variable, values in days.values.items():
             plausible.check_climate(variable, values, self.units[variable], where)
         if {"tmin", "tmax"} <= days.values.keys():

@@ -64,6 +64,8 @@ def _in_regions(
         raise regions.none_match(labels, where)
     records = records.assign(place=places[codes], region=pd.Index(regions.ids)[np.maximum(places, 0)[codes]])
     rows = _places_and_years(records)
+    if (unnamed := rows["label"] == "").mean() > 1 / 3:
+        raise UserError(f"{where}: {unnamed.sum():,} of {len(rows):,} rows name no region. Write it in every row.")
     findings.count("region left out of the study", (rows["place"] == LEFT_OUT).sum())
     findings.rows(NO_SUCH_REGION, rows.loc[rows["place"] == UNKNOWN, "label"].to_frame("region"))
     recoded = labels[is_part | labels.isin([*counties.RENAMED, *counties.RENAMED.values()])]
@@ -101,7 +103,7 @@ def _with_flags_counted(panel: pd.DataFrame, drop: bool, findings: Findings) -> 
 
 
 def _note_regions_without_yields(regions: RegionSet, panel: pd.DataFrame, findings: Findings) -> None:
-    bare = regions.table[~regions.table["region"].isin(panel["region"])]
+    bare = pd.DataFrame({"region": sorted(set(regions.ids) - set(panel["region"].unique()))})
     findings.rows("region without yields", bare)
     found = findings.table()
     strangers = found["region"][found["reason"] == NO_SUCH_REGION]

@@ -71,7 +71,7 @@ def _read_table(path: Path, settings: Regions) -> tuple[Table, outlines.Shapes, 
     if "geometry" in found and "lon" not in settings.columns:
         column = found["geometry"]
         metadata = pq.read_schema(path).metadata if path.suffix.lower() in PARQUET else None
-        shapes = outlines.parse_shapes(table.read([column]).arrow[column], path)
+        shapes = outlines.parse_shapes(table.read([column]).arrow[column].to_numpy(), path)
         return table, shapes, outlines.geoparquet_crs(column, metadata)
     found = table.roles(POSITION_NAMES, settings.columns, ["lon", "lat"], "regions.columns")
     cells = table.read([found["lon"], found["lat"]])

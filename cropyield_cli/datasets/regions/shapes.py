@@ -33,14 +33,17 @@ def read_layer(path: Path, layer: str | None) -> tuple[Table, Shapes, str | None
         if layer not in layers:
             raise UserError(f"{path} has no layer '{layer}' (regions.layer). {suggestion(layer, layers)}")
         with warnings.catch_warnings(action="ignore"):  # GDAL remarks on rings that we mend below
-            facts, arrow = pyogrio.read_arrow(layers[layer], layer=layer)
+            facts, _, outlines, values = pyogrio.raw.read(layers[layer], layer=layer, datetime_as_string=True)
     except (DataSourceError, DataLayerError) as error:
         raise UserError(
             f"{path} cannot be read as regions: {error} Check that it is whole, with all its parts."
         ) from None
-    column = facts["geometry_name"] or "wkb_geometry"
-    shapes = parse_shapes(arrow[column], path)
-    return Table.of(path, arrow.drop_columns(column)), shapes, facts["crs"]
+    columns = {name: [_text(it) for it in cells] for name, cells in zip(facts["fields"], values, strict=True)}
+    return Table.of(path, pa.table(columns)), parse_shapes(outlines, path), facts["crs"]
+
+
+def _text(cell: Any) -> str:
+    return "" if cell is None or (isinstance(cell, np.floating) and np.isnan(cell)) else str(cell)
 
 
 def _sources(path: Path) -> list[str]:
@@ -53,9 +56,8 @@ def _sources(path: Path) -> list[str]:
     return [f"/vsizip/{path}/{it}" for it in layers] or [str(path)]
 
 
-def parse_shapes(column: pa.ChunkedArray, path: Path) -> Shapes:
+def parse_shapes(cells: NDArray[Any], path: Path) -> Shapes:
     """From well-known binary or text."""
-    cells = np.array(column.to_pylist(), dtype=object)
     parse = shapely.from_wkb if any(isinstance(it, bytes) for it in cells) else shapely.from_wkt
     try:
         return shapely.force_2d(parse(cells))

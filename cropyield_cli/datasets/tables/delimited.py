@@ -13,6 +13,7 @@ from typing import Any
 
 import charset_normalizer
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from cropyield_cli.datasets.tables.cells import Notation
@@ -86,6 +87,8 @@ def _pieces(
     path: Path, encoding: str, separator: str, skip: int, names: list[str], columns: list[str]
 ) -> Iterator[pa.Table]:
     ragged = []
+    places = [str(place) for place in range(len(names))]  # headings may be empty or repeated
+    wanted = [places[names.index(it)] for it in columns]
 
     def judge(row: arrow_csv.InvalidRow) -> str:
         """Blank lines and footnotes hold no record."""
@@ -94,18 +97,19 @@ def _pieces(
         ragged.append(row)
         return "error"
 
-    reading = arrow_csv.ReadOptions(use_threads=False, skip_rows=skip, column_names=names, encoding=encoding)
+    reading = arrow_csv.ReadOptions(use_threads=False, skip_rows=skip, column_names=places, encoding=encoding)
     parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=judge)
     converting = arrow_csv.ConvertOptions(
-        include_columns=columns,
-        column_types=dict.fromkeys(columns, pa.string()),
+        include_columns=list(dict.fromkeys([*wanted, places[-1]])),
+        column_types={places[-1]: pa.binary()} | dict.fromkeys(wanted, pa.string()),
         strings_can_be_null=True,
         null_values=[""],
     )
     try:
         with open_bytes(path) as file, arrow_csv.open_csv(file, reading, parsing, converting) as reader:
             for batch in reader:
-                yield pa.Table.from_batches([batch])
+                _check_quotes(batch[places[-1]], separator, len(names), path)
+                yield pa.Table.from_batches([batch]).select(wanted).rename_columns(columns)
     except pa.ArrowInvalid:
         if not ragged:
             raise
@@ -114,3 +118,12 @@ def _pieces(
             f"{path}, row {row.number}: {row.actual_columns} cells where the header has {row.expected_columns}: "
             f"{row.text[:120]!r}. Put quotes around cells that hold {separator!r}, or complete the row."
         ) from None
+
+
+def _check_quotes(last_column: pa.Array, separator: str, width: int, path: Path) -> None:
+    """A quote left open swallows the rows below it. In any other column it would leave its own row short."""
+    contents = last_column.buffers()[2]
+    if contents is not None and b"\n" in contents.to_pybytes():
+        whole_row = rf"\n([^\n{separator}]*[{separator}]){{{min(width - 1, 50)}}}"
+        if len(swallowed := last_column.filter(pc.match_substring_regex(last_column, whole_row))):
+            raise UserError(f"{path}: the quote before {swallowed[0].as_py()[:40]!r} is never closed. Close it.")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from cropyield_cli.datasets.tables.cells import Notation
 from cropyield_cli.datasets.tables.header import find_header
@@ -19,11 +19,14 @@ SHEET = "sheet"
 
 def open_workbook(path: Path, expected: Sequence[str], notation: Notation) -> Table:
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+        with (
+            path.open("rb") as file,
+            CalamineWorkbook.from_filelike(file, load_merged_cells=path.suffix.lower() != ".ods") as book,
+        ):
+            sheets = {name: _rows(book.get_sheet_by_name(name)) for name in book.sheet_names}
     except CalamineError as error:
         raise UserError(f"{path} is not a whole workbook ({error}). Save it again, as .xlsx or CSV.") from None
-    texts = {name: [[_text(cell) for cell in row] for row in rows] for name, rows in sheets.items() if rows}
+    texts = {name: rows for name, rows in sheets.items() if rows}
     if not texts:
         raise UserError(f"{path} is empty. Check that the file is complete.")
     headers = {name: find_header(rows, expected) for name, rows in texts.items()}
@@ -32,6 +35,15 @@ def open_workbook(path: Path, expected: Sequence[str], notation: Notation) -> Ta
     parts = [_part(name, texts[name][row:], names) for name, (_, row) in headers.items()]
     notation.decimal = notation.decimal or "."
     return Table.of(path, pa.concat_tables(part for part in parts if part is not None), notation)
+
+
+def _rows(sheet: CalamineSheet) -> list[list[str]]:
+    """A label that is merged down over several rows stands in each."""
+    rows = [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _text(cell: Any) -> str:

@@ -75,11 +75,11 @@ def choose_items(items: Iterable[Item], settings: Yields, where: str) -> set[Ite
     measures = {key: {it.measure for it in own} for key, own in series.items()}
     usable = [key for key in series if "yield" in measures[key] or {"area", "production"} <= measures[key]]
     keys = [key for key in usable if may_be(series[key][0], settings)]
-    wanted = _words(settings.crop or "")
+    wanted, with_yields = _words(settings.crop or ""), {key[0] for key in keys if "yield" in measures[key]}
     for is_better in (
         lambda key: _words(key[0]) == wanted,
         lambda key: wanted and _words(key[0]) == wanted | {"grain"},
-        lambda key: "yield" in measures[key],
+        lambda key: key[0] in with_yields,
     ):
         keys = list(filter(is_better, keys)) or keys
     if len({crop for crop, _ in keys}) == 1:

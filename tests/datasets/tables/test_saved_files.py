@@ -1,0 +1,94 @@
+import gzip
+import zipfile
+from datetime import date, datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from cropyield_cli.datasets.tables import open_table
+from cropyield_cli.errors import UserError
+
+CLEAN = "place,date,rain\nDoña Ana,2001-02-13,1234.5\nWa,2001-03-01,\nWa,2001-03-02,0.25\n"
+SAVED = {
+    "clean": CLEAN.encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "continental": "place;date;rain\nDoña Ana;13.02.2001;1.234,5\nWa;01.03.2001;-\nWa;02.03.2001;0,25\n".encode(),
+    "american": 'Place, Date, RAIN\n Doña  Ana,2/13/2001,"1,234.5"\nWa,3/1/2001,N/A\nWa,3/2/2001,.25\n'.encode(),
+    "titles": ("Rain, by place\n\nSource: simulated,,\n" + CLEAN + "\nA footnote\n").encode(),
+    "titles after a mark": ("Rain\r\n\r\n" + CLEAN.replace("\n", "\r\n")).encode("utf-8-sig"),
+    "empty rows": CLEAN.replace("\nWa", "\n\n  \nWa").encode(),
+    "spare separators": CLEAN.replace("\n", ",\n").replace("rain,", "rain").encode(),
+}
+
+
+def assert_clean(path):
+    cells = open_table(path, ["place", "date"]).read(["place", "date", "rain"])
+    place, day, rain = cells.arrow.column_names
+    assert list(cells.text(place)) == ["Doña Ana", "Wa", "Wa"]
+    assert cells.dates(day).tolist() == [date(2001, 2, 13), date(2001, 3, 1), date(2001, 3, 2)]
+    np.testing.assert_array_equal(cells.numbers(rain), [1234.5, np.nan, 0.25])
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_text_reads_alike_however_it_was_saved(tmp_path, way):
+    (tmp_path / "rain.csv").write_bytes(SAVED[way])
+    assert_clean(tmp_path / "rain.csv")
+
+
+def test_packed_and_typed_files_read_alike(tmp_path):
+    (tmp_path / "rain.CSV.GZ").write_bytes(gzip.compress(CLEAN.encode()))
+    with zipfile.ZipFile(tmp_path / "rain.zip", "w") as archive:
+        archive.writestr("legend.csv", "a,b\n")
+        archive.writestr("rain.csv", CLEAN)
+    typed = pd.read_csv(tmp_path / "rain.CSV.GZ", parse_dates=["date"], compression="gzip")
+    typed.assign(date=typed["date"].dt.tz_localize("Asia/Tokyo")).to_parquet(tmp_path / "rain.parquet")
+    for name in ("rain.CSV.GZ", "rain.zip", "rain.parquet"):
+        assert_clean(tmp_path / name)
+
+
+def test_a_workbook_goes_on_over_sheets_with_the_same_header(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the data"])
+    for row in (["Rain"], [], ["place", "date", "rain"], ["Doña Ana", datetime(2001, 2, 13), 1234.5]):
+        (book["February"] if "February" in book else book.create_sheet("February")).append(row)
+    march = book.create_sheet("March")
+    for row in (["Rain", "Place", "Date"], [None, "Wa", datetime(2001, 3, 1)], ["0.25", None, "2001-03-02"]):
+        march.append(row)
+    march.merge_cells("B2:B3")
+    book.save(tmp_path / "rain.xlsx")
+    assert_clean(tmp_path / "rain.xlsx")
+    assert list(open_table(tmp_path / "rain.xlsx").read(["sheet"]).text("sheet")) == ["February", "March", "March"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", b"", "is empty"),
+        ("a.csv", b"place,date,rain\n", "no rows"),
+        ("a.csv", b"place,date\nWa,2001-03-01\n", "no column 'rain'"),
+        ("a.csv", b"place,rain,rain\nWa,1,2\n", "2 columns named 'rain'"),
+        ("a.csv", b"place,date,rain\nWa,2001-03-01,1\nWa,2001-03-02,1,5\n", "4 cells where the header has 3"),
+        ("a.csv", b"place,date,rain\nWa,2001-03-01,1\nWa,2001-0", "2 cells where the header has 3"),
+        ("a.csv", b'place,rain,note\nWa,1,"open\nWa,2,x\nWa,3,x\n', "quote"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        ("a.parquet", b"PAR1", "cannot be read"),
+        ("a.xlsx", b"place,rain", "not a whole workbook"),
+        ("a.csv", bytes(range(256)), "not a table"),
+    ],
+)
+def test_a_damaged_file_is_refused_by_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        open_table(tmp_path / name, ["place"]).read(["place", "rain"])
+
+
+def test_what_early_rows_settle_holds_for_later_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr("cropyield_cli.datasets.tables.table.CHUNK_ROWS", 1)
+    (tmp_path / "a.csv").write_text("date,x\n13/01/2001,1\n" + "01/02/2001,1\n" * 200_000)
+    chunks = [cells.dates("date") for cells in open_table(tmp_path / "a.csv").chunks(["date"])]
+    assert len(chunks) > 1
+    assert chunks[-1][-1] == np.datetime64("2001-02-01")

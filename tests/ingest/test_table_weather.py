@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from cropyield_cli.errors import UserError
+from cropyield_cli.store.daily import read_daily
+from tests.records import ingest, reasons
+
+DAYS = pd.date_range("2000-12-01", "2002-01-31")
+UNITS = {"temperature": "C", "precip": "mm"}
+
+
+@pytest.fixture
+def table():
+    rows = pd.MultiIndex.from_product([["01001", "01003"], DAYS], names=["fips", "date"]).to_frame(index=False)
+    wobble = np.random.default_rng(0).integers(0, 80, len(rows)) / 10
+    return rows.assign(tmin=12 + wobble, tmax=25 + wobble, precip=wobble)
+
+
+def run(folder, *tables, **settings):
+    for number, table in enumerate(tables):
+        table.to_csv(folder / f"weather{number}.csv", index=False)
+    source = {"dataset": "table", "path": [f"weather{it}.csv" for it in range(len(tables))], "units": UNITS} | settings
+    return ingest(folder, years=[2001, 2001], weather={"observed": source})
+
+
+def assert_holds(output, table):
+    weather = read_daily(output / "weather/observed.nc")
+    assert (str(weather.dates[0]), str(weather.dates[-1])) == ("2000-12-01", "2001-12-31")
+    for variable in table.columns[2:]:
+        wide = table.pivot(index="date", columns="fips", values=variable)
+        expected = wide.reindex(index=weather.dates, columns=weather.region)
+        np.testing.assert_allclose(weather.values[variable], expected, atol=1e-4)
+
+
+def in_parts(table):
+    parts = {"Year": table["date"].dt.year, "Month": table["date"].dt.strftime("%b"), "Day": table["date"].dt.day}
+    return table.drop(columns="date").assign(**parts)
+
+
+RESTATED = {
+    "shuffled": (lambda it: [it.sample(frac=1, random_state=0)], {}),
+    "split by rows": (lambda it: [it[500:], it[:500]], {}),
+    "split by variable": (lambda it: [it.drop(columns="precip"), it.drop(columns=["tmin", "tmax"])], {}),
+    "lost zeros": (lambda it: [it.astype({"fips": int})], {}),
+    "day first": (lambda it: [it.assign(date=it["date"].dt.strftime("%d/%m/%Y"))], {}),
+    "date in parts": (lambda it: [in_parts(it)], {}),
+    "day of year": (lambda it: [it.assign(year=it["date"].dt.year, doy=it.pop("date").dt.day_of_year)], {}),
+    "kelvin": (
+        lambda it: [it.assign(tmin=it["tmin"] + 273.15, tmax=it["tmax"] + 273.15, precip=it["precip"] / 86400)],
+        {"units": {"temperature": "K", "precip": "kg m-2 s-1"}},
+    ),
+    "units in headings": (
+        lambda it: [
+            it.assign(tmin=it["tmin"] * 1.8 + 32).set_axis(["id", "Date", "Tmin (°F)", "tmax_c", "rain [mm]"], axis=1)
+        ],
+        {"units": {}},
+    ),
+}
+
+
+@pytest.mark.parametrize("way", RESTATED)
+def test_the_same_weather_in_another_convention(tmp_path, table, way):
+    restate, settings = RESTATED[way]
+    assert_holds(run(tmp_path, *restate(table.copy()), **settings), table)
+
+
+def test_gaps_stay_gaps_and_everything_unused_is_counted(tmp_path, table):
+    table.loc[40, ["tmin", "tmax"]] = 34, 20
+    given = pd.concat([table.drop(index=50), table[:3].assign(fips="99999")]).assign(rh=55.0)
+    given.loc[60, "precip"] = -99.9
+    output = run(tmp_path, given, columns={"humidity": "rh"}, units=UNITS | {"humidity": "%"})
+    table.loc[60, "precip"] = np.nan
+    assert_holds(output, table.drop(index=50).assign(humidity=55.0))
+    expected = {"a code for no value": 1, "no region has this id": 3, "no weather": 2, "outside the study's years": 62}
+    assert reasons(output, "observed") == expected
+
+
+@pytest.mark.parametrize(
+    ("spoil", "settings", "message"),
+    [
+        (lambda it: [pd.concat([it, it[45:46]])], {}, "01001 on 2001-01-15 is given more than once"),
+        (lambda it: [it, it[45:46]], {}, "01001 on 2001-01-15 is given more than once"),
+        (lambda it: [it.assign(tmax=293.15)], {}, "cannot be in the unit 'C'.*01001 on 2000-12-01"),
+        (lambda it: [it], {"units": {"temperature": "F", "precip": "mm"}}, "no day would be warmer"),
+        (lambda it: [it], {"units": {"temperature": "C", "precip": "in"}}, "an average day would have"),
+        (lambda it: [it], {"units": {"precip": "mm"}}, "tmin has no unit"),
+        (lambda it: [it], {"columns": {"tmin": "tmax", "tmax": "tmin"}}, "tmin is above tmax.*01001 on 2000-12-01"),
+        (lambda it: [it.drop(columns="precip")], {}, "no column for precip"),
+        (lambda it: [it], {"columns": {"tmax": "tmaxx"}}, "Did you mean 'tmax'"),
+        (lambda it: [it.assign(fips="x")], {}, "no row belongs"),
+        (lambda it: [it[:20]], {}, "no day from 2001-01-01"),
+        (lambda it: [it[it["date"].dt.day == 1]], {}, "one day in"),
+    ],
+)
+def test_bad_weather_is_refused_by_cause(tmp_path, table, spoil, settings, message):
+    with pytest.raises(UserError, match=message):
+        run(tmp_path, *spoil(table), **settings)
+
+
+def test_day_and_month_are_never_guessed(tmp_path, table):
+    early = table[31:36].assign(date=table["date"].dt.strftime("%d/%m/%Y"))
+    with pytest.raises(UserError, match="'02/01/2001' may be 2001-01-02 or 2001-02-01"):
+        run(tmp_path, early)
+    weather = read_daily(run(tmp_path, early, date_format="DD/MM/YYYY") / "weather/observed.nc")
+    np.testing.assert_allclose(weather.values["tmin"][:5, 0], early["tmin"], atol=1e-4)
