@@ -7,14 +7,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
 
+import netCDF4
 import numpy as np
-import xarray as xr
 
 from cropyield_cli.models.families import restore_design
 from cropyield_cli.models.panel import Floats, Places
 from cropyield_cli.models.posterior import Parameters, Posterior, Timeline
 from cropyield_cli.store.draft import Draft
 
+Draws = Mapping[str, tuple[tuple[str, ...], Floats]]
+"""Each variable's dimensions after the draw, and its values."""
 VARIABLES = {
     "slopes": ("coefficient", ("term",)),
     "level": ("region_effect", ("region",)),
@@ -23,23 +25,23 @@ VARIABLES = {
 }
 
 
-def in_chains(draws: Mapping[str, tuple[tuple[str, ...], Floats]], coordinates: Mapping[str, Any]) -> xr.Dataset:
-    """Independent draws, given with their further dimensions, dealt into the several chains that ArviZ expects."""
+def write_draws(group: netCDF4.Group, draws: Draws, coordinates: Mapping[str, Any]) -> None:
+    """Independent draws are dealt into the several chains that ArviZ expects. Empty variables are not stored."""
     count = len(next(iter(draws.values()))[1])
     chains = math.gcd(count, 4)
-    variables = {
-        name: (("chain", "draw", *dimensions), values.reshape(chains, count // chains, *values.shape[1:]))
-        for name, (dimensions, values) in draws.items()
-        if values.size
-    }
-    used = {dimension for dimensions, _ in variables.values() for dimension in dimensions}
     every = {"chain": range(chains), "draw": range(count // chains), **coordinates}
-    return xr.Dataset(variables, {name: np.asarray(values) for name, values in every.items() if name in used})
+    for name, (further, values) in draws.items():
+        if values.size:
+            dimensions = ("chain", "draw", *further)
+            for dimension in dimensions:
+                if dimension not in group.dimensions:
+                    _write_coordinate(group, dimension, np.asarray(every[dimension]))
+            group.createVariable(name, values.dtype, dimensions)[:] = values.reshape(chains, -1, *values.shape[1:])
 
 
-def write_groups(draft: Draft, artifact: str, units: Mapping[str, str], **groups: xr.Dataset) -> None:
-    root = xr.Dataset(attrs=draft.stamp(units))
-    xr.DataTree.from_dict({"/": root, **groups}).to_netcdf(draft.path(artifact), engine="netcdf4")
+def _write_coordinate(group: netCDF4.Group, name: str, labels: np.ndarray) -> None:
+    group.createDimension(name, len(labels))
+    group.createVariable(name, labels.dtype, name)[:] = labels
 
 
 def write_posterior(
@@ -57,47 +59,41 @@ def write_posterior(
     def named(parameters: Parameters) -> dict[str, tuple[tuple[str, ...], Floats]]:
         return {name: (dimensions, getattr(parameters, field)) for field, (name, dimensions) in VARIABLES.items()}
 
-    saved_design = json.dumps({"kind": type(design).__name__, "fields": asdict(cast(Any, design))})
-    write_groups(
-        draft,
-        artifact,
-        {"coefficient": f"{unit} per unit of the term", "region_effect": unit, "trend": f"{unit} per decade^power"},
-        posterior=in_chains(named(posterior.draws) | {name: ((), it) for name, it in scalars.items()}, coordinates),
-        estimate=in_chains(named(posterior.estimate), coordinates),
-        constant_data=xr.Dataset(
-            {"trend_unit": ("region", timeline.unit)},
-            {"region": np.asarray(places.ids)},
-            {
-                "design": saved_design,
-                "trend_origin": timeline.origin,
-                "trend_degree": timeline.degree,
-                "effects_last": int(timeline.effects_last),
-            },
-        ),
-    )
+    units = {"coefficient": f"{unit} per unit of the term", "region_effect": unit, "trend": f"{unit} per decade^power"}
+    with netCDF4.Dataset(draft.path(artifact), "w") as file:
+        file.setncatts(draft.stamp(units))
+        draws = named(posterior.draws) | {name: ((), values) for name, values in scalars.items()}
+        write_draws(file.createGroup("posterior"), draws, coordinates)
+        write_draws(file.createGroup("estimate"), named(posterior.estimate), coordinates)
+        constants = file.createGroup("constant_data")
+        _write_coordinate(constants, "region", np.asarray(places.ids))
+        constants.createVariable("trend_unit", "i4", "region")[:] = timeline.unit
+        constants.design = json.dumps({"kind": type(design).__name__, "fields": asdict(cast(Any, design))})
+        constants.trend_origin, constants.trend_degree = timeline.origin, timeline.degree
+        constants.effects_last = int(timeline.effects_last)
 
 
 def read_posterior(path: Path) -> Posterior:
-    with xr.open_datatree(path, engine="netcdf4") as tree:
-        constants = tree["constant_data"]
-        years = tree["posterior"]["year"].to_numpy() if "year" in tree["posterior"].dims else np.zeros(0, int)
-        origin, degree = float(constants.attrs["trend_origin"]), int(constants.attrs["trend_degree"])
+    with netCDF4.Dataset(path) as file:
+        file.set_auto_mask(False)
+        constants, posterior = file["constant_data"], file["posterior"]
         timeline = Timeline(
-            origin, degree, constants["trend_unit"].to_numpy(), years, bool(constants.attrs["effects_last"])
+            float(constants.trend_origin),
+            int(constants.trend_degree),
+            constants["trend_unit"][:],
+            posterior["year"][:] if "year" in posterior.variables else np.zeros(0, int),
+            bool(constants.effects_last),
         )
-        estimate, draws = (_parameters(cast(xr.DataTree, tree[it]), timeline) for it in ("estimate", "posterior"))
-        return Posterior(restore_design(**json.loads(constants.attrs["design"])), timeline, estimate, draws)
+        design = restore_design(**json.loads(constants.design))
+        return Posterior(design, timeline, _parameters(file["estimate"], timeline), _parameters(posterior, timeline))
 
 
-def _parameters(group: xr.DataTree, timeline: Timeline) -> Parameters:
-    count = group.sizes["chain"] * group.sizes["draw"]
-    # NetCDF has no empty variables, so a model without terms, trends or year effects has none stored.
-    arrays = {
-        "slopes": np.zeros((count, 0)),
-        "trend": np.zeros((count, timeline.unit.max() + 1, 0)),
-        "year_effects": np.zeros((count, 0)),
-    }
-    for field, (name, _) in VARIABLES.items():
-        if name in group.data_vars:
-            arrays[field] = np.concatenate(group[name].to_numpy())
-    return Parameters(**arrays)
+def _parameters(group: netCDF4.Group, timeline: Timeline) -> Parameters:
+    count = len(group["chain"]) * len(group["draw"])
+    empty = {"slopes": (count, 0), "trend": (count, timeline.unit.max() + 1, 0), "year_effects": (count, 0)}
+    return Parameters(
+        **{
+            field: np.concatenate(group[name][:]) if name in group.variables else np.zeros(empty[field])
+            for field, (name, _) in VARIABLES.items()
+        }
+    )

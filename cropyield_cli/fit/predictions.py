@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cropyield_cli.geometry import nearest
-from cropyield_cli.models.intervals import crps, interval
+from cropyield_cli.models.intervals import interval, interval_and_crps
 from cropyield_cli.models.panel import Floats, Panel, Places, Response, Weather, as_yield
 from cropyield_cli.models.posterior import Fit
 
@@ -34,13 +34,14 @@ class Predictions:
 
 def predict_held_out(fit: Fit, test: Panel, response: Response, rng: np.random.Generator) -> list[Predictions]:
     """One for each year. A region of which the model can say nothing has no row."""
-    test = test.take(np.isfinite(fit.posterior.expected(test.weather)))
+    expected = fit.posterior.expected(test.weather)
+    test, expected = test.take(np.isfinite(expected)), expected[np.isfinite(expected)]
     years = []
     for year in test.years:
-        rows = test.take(test.weather.year == year)
+        rows = test.take(in_year := test.weather.year == year)
         drawn = np.resize(fit.posterior.drawn(rows.weather), (PREDICTIVE_DRAWS, len(rows)))
         drawn += fit.noise.draw(rng, PREDICTIVE_DRAWS, rows.weather, rows.area)
-        yields = (as_yield(values, response) for values in (fit.posterior.expected(rows.weather), drawn, rows.response))
+        yields = (as_yield(values, response) for values in (expected[in_year], drawn, rows.response))
         years.append(summarise_year(rows.places, rows.weather, rows.area, *yields))
     return years
 
@@ -64,9 +65,10 @@ def summarise_year(
 
 
 def _columns(predicted: Floats, draws: Floats, observed: Floats | None) -> dict[str, object]:
-    lower, upper = interval(draws)
-    columns: dict[str, object] = {"predicted": predicted, "lower": lower, "upper": upper}
-    return columns if observed is None else {"observed": observed, **columns, "crps": crps(draws, observed)}
+    if observed is None:
+        return dict(zip(("predicted", "lower", "upper"), (predicted, *interval(draws)), strict=True))
+    lower, upper, crps = interval_and_crps(draws, observed)
+    return {"observed": observed, "predicted": predicted, "lower": lower, "upper": upper, "crps": crps}
 
 
 def morans_i(values: Floats, positions: Floats) -> float:

@@ -14,8 +14,10 @@ def score(rows: pd.DataFrame, benchmark: pd.DataFrame | None, response: Response
     """Means over folds, or one score of the pooled rows. Skill is taken on the rows that the benchmark has too."""
     other = (rows[:0] if benchmark is None else benchmark)[[*KEY, "predicted"]]
     rows = rows.merge(other.rename(columns={"predicted": "benchmark"}), on=KEY, how="left")
-    parts = [part for _, part in rows.groupby("fold")] if by_fold and len(rows) else [rows]
-    return {**pd.DataFrame([_score(part, response) for part in parts]).mean(), "rows": len(rows)}
+    columns = np.array([rows[name] for name in ("observed", "predicted", "benchmark", "crps")] + [covered(rows)], float)
+    folds = rows["fold"].to_numpy()
+    parts = [columns[:, folds == fold] for fold in np.unique(folds)] if by_fold and len(rows) else [columns]
+    return {**pd.DataFrame([_score(part[:3], part[3], part[4], response) for part in parts]).mean(), "rows": len(rows)}
 
 
 def on_shared_rows(predictions: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
@@ -25,8 +27,8 @@ def on_shared_rows(predictions: Mapping[str, pd.DataFrame]) -> dict[str, pd.Data
     return {model: rows.merge(shared, on=KEY) for model, rows in predictions.items()}
 
 
-def _score(rows: pd.DataFrame, response: Response) -> dict[str, float]:
-    levels = rows[["observed", "predicted", "benchmark"]].to_numpy(float).T
+def _score(levels: Floats, crps: Floats, in_interval: Floats, response: Response) -> dict[str, float]:
+    """`levels` are (3, row): observed, predicted, and the benchmark's prediction."""
     logs = np.log(np.where(levels > 0, levels, np.nan))
     error, log_error = levels[1] - levels[0], logs[1] - logs[0]
     observed, predicted, benchmark = logs if response == "log" else levels
@@ -39,10 +41,10 @@ def _score(rows: pd.DataFrame, response: Response) -> dict[str, float]:
         "mae": _mean(np.abs(error)),
         "mape": _mean(np.abs(_ratio(error, levels[0]))),
         "bias": _mean(error),
-        "crps": _mean(rows["crps"].to_numpy(float)),
+        "crps": _mean(crps),
         "correlation": _correlation(observed, predicted),
         "skill": 1 - float(_ratio(*(np.array(((it - observed)[both] ** 2).sum()) for it in (predicted, benchmark)))),
-        "coverage": _mean(covered(rows).to_numpy(float)),
+        "coverage": _mean(in_interval),
     }
 
 

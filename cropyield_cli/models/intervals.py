@@ -9,8 +9,14 @@ TAILS = (0.025, 0.975)
 
 def interval(draws: Floats) -> tuple[Floats, Floats]:
     """The central 95% along the first axis."""
-    lower, upper = np.quantile(draws, TAILS, axis=0)
-    return lower, upper
+    return _tails(_in_order(draws))
+
+
+def interval_and_crps(draws: Floats, observed: Floats) -> tuple[Floats, Floats, Floats]:
+    """The interval of (draw, row) draws, and their continuous ranked probability score: E|X − y| − E|X − X'| / 2."""
+    ordered, count = _in_order(draws), len(draws)
+    ranks = (2 * np.arange(count) - count + 1) / count**2
+    return *_tails(ordered), np.abs(ordered - observed[:, None]).mean(axis=1) - ordered @ ranks
 
 
 def weighted_interval(draws: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -21,8 +27,16 @@ def weighted_interval(draws: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return lower, upper
 
 
-def crps(draws: Floats, observed: Floats) -> Floats:
-    """(row,) the continuous ranked probability score of (draw, row) draws: E|X − y| − E|X − X'| / 2."""
-    count = len(draws)
-    ranks = (2 * np.arange(count) - count + 1) / count**2
-    return np.abs(draws - observed).mean(axis=0) - np.sort(np.ascontiguousarray(draws.T)) @ ranks
+def _in_order(draws: Floats) -> Floats:
+    """Sorted, with the draw last. A vectorised sort is several times quicker than the partition in `np.quantile`."""
+    ordered = np.moveaxis(draws, 0, -1).copy()
+    ordered.sort()
+    return ordered
+
+
+def _tails(ordered: Floats) -> tuple[Floats, Floats]:
+    """Interpolated between neighbours; NaN where any draw is."""
+    positions = np.array(TAILS) * (ordered.shape[-1] - 1)
+    below, above = ordered[..., np.floor(positions).astype(int)], ordered[..., np.ceil(positions).astype(int)]
+    tails = np.where(np.isnan(ordered[..., -1:]), np.nan, below + (above - below) * (positions % 1))
+    return tails[..., 0], tails[..., 1]

@@ -24,7 +24,7 @@ class IndependentNoise:
     sd: float
 
     def draw(self, rng: np.random.Generator, count: int, weather: Weather, area: Floats) -> Floats:
-        return self.sd * rng.standard_normal((count, len(weather)))
+        return self.sd * _normals(rng, count, len(weather))
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,19 @@ class YearShocks:
         years = len(self.fields)
         mix = rng.standard_normal((count, years)) * np.sqrt(BLEND / years)
         mix[np.arange(count), rng.integers(years, size=count)] += rng.choice([-1, 1], count) * np.sqrt(1 - BLEND)
-        own = self.sd[weather.region] * rng.standard_normal((count, len(weather)))
-        return mix @ self.fields[:, weather.region] * student_scale(rng, count, years)[:, None] + own
+        mix *= student_scale(rng, count, years)[:, None]
+        return mix @ self.fields[:, weather.region] + self.sd[weather.region] * _normals(rng, count, len(weather))
+
+
+def _normals(rng: np.random.Generator, count: int, rows: int) -> Floats:
+    """In mirrored pairs, which halves the cost and centres them exactly."""
+    half = rng.standard_normal((-(-count // 2), rows))
+    return np.concatenate([half, -half])[:count]
 
 
 def _share_not_in_draws(panel: Panel, left_out: Floats, posterior: Posterior) -> float:
     """Left-out residuals hold the parameters' error, which a prediction's draws add again; this takes it out once."""
-    sample = panel.weather.take(slice(None, None, 1 + len(panel) // 2000))
+    sample = panel.weather.take(slice(None, None, 1 + len(panel) // 500))
     draws = posterior.draws.take(slice(200)).predict(posterior.timeline, posterior.design.matrix(sample), sample)
     total = np.nanmean(left_out**2)
     return float(np.sqrt(max(1 - draws.var(axis=0).mean() / total, 0.5))) if total > 0 else 1.0

@@ -10,7 +10,7 @@ from cropyield_cli.models.intervals import interval
 from cropyield_cli.models.panel import Floats, Panel, Weather
 from cropyield_cli.models.posterior import Posterior
 
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS = 1000
 STEP = 0.01
 """Of a day or a degree day: small enough to give the slope of a curved response."""
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import netCDF4
 import numpy as np
 import pandas as pd
 
-from cropyield_cli.artifacts.draws import in_chains, write_groups
+from cropyield_cli.artifacts.draws import write_draws
 from cropyield_cli.artifacts.records import Records
 from cropyield_cli.models.intervals import weighted_interval
 from cropyield_cli.models.panel import Floats, Integers, Response
@@ -75,8 +76,9 @@ def write_projection(
         "change_pct": (("member",), totals[:, 1:].T),
         "yearly_change_pct": (("member", "year"), by_year[:, 1:].swapaxes(0, 1).astype(np.float32)),
     }
-    posterior = in_chains(draws, {"member": [it.name for it in members], "year": years})
-    write_groups(draft, f"{folder}/draws.nc", dict.fromkeys(draws, "%"), posterior=posterior)
+    with netCDF4.Dataset(draft.path(f"{folder}/draws.nc"), "w") as file:
+        file.setncatts(draft.stamp(dict.fromkeys(draws, "%")))
+        write_draws(file.createGroup("posterior"), draws, {"member": [it.name for it in members], "year": years})
 
 
 def _by_region(members: Sequence[Member], weights: Floats, records: Records) -> pd.DataFrame:

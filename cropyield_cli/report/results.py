@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cropyield_cli.report.figures.maps import Map
+from cropyield_cli.report.figures.style import Palette, palette
 from cropyield_cli.store.draft import read_stamp
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
@@ -86,6 +87,10 @@ class Results:
     def ranked(self) -> list[str]:
         """The models that know the weather, best first; the baselines, if there are no others."""
         return list(self.errors[self.weather_models or self.models].sort_values(kind="stable").index)
+
+    @cached_property
+    def palette(self) -> Palette:
+        return palette([*self.ranked, *(model for model in self.models if model not in self.ranked)])
 
     @property
     def best(self) -> str:

@@ -5,7 +5,20 @@ from collections.abc import Iterable
 
 from cropyield_cli.study.exposure import Season
 from cropyield_cli.study.scenarios import Scenario
+from cropyield_cli.study.study import AnyModel
 from cropyield_cli.study.validation import Validation
+
+FAMILIES = {
+    "trend": "No weather",
+    "default": "Monthly heat and soil water, with shrinkage",
+    "ols": "Least squares",
+    "lasso": "LASSO",
+    "bvs": "The most probable set of terms",
+    "bma": "Bayesian model averaging",
+    "county-intercepts": "Hierarchical region intercepts",
+    "picar": "Spatial basis (PICAR)",
+    "dbn": "Dynamic Gaussian Bayesian network",
+}
 
 
 def signed(value: float, digits: int = 1) -> str:
@@ -36,6 +49,18 @@ def validation(settings: Validation) -> str:
     if settings.hottest:
         return f"the {counted(settings.hottest, 'hottest year')} held out together"
     return f"{settings.folds} folds of whole years"
+
+
+def model(settings: AnyModel) -> str:
+    parts = [FAMILIES[settings.family], "log yield" if settings.response == "log" else "yield in levels"]
+    parts.append("no trend" if settings.trend == "none" else f"{settings.trend} trend")
+    if settings.family not in ("trend", "default", "dbn"):
+        terms = settings.terms
+        heat = "degree days" if terms.heat == "degree-days" else f"temperature ({terms.heat})"
+        parts.insert(1, f"{heat} and rain by {terms.by}{', interacted' if terms.interactions else ''}")
+    if settings.family != "dbn" and settings.errors == "independent":
+        parts.append("independent errors")
+    return "; ".join([*parts, f"weather from {settings.weather}"] if settings.weather else parts)
 
 
 def scenario(settings: Scenario) -> str:

@@ -8,7 +8,7 @@ from cropyield_cli.fit.predictions import morans_i
 from cropyield_cli.fit.scores import on_shared_rows, score
 from cropyield_cli.fit.splits import hottest_first, make_splits
 from cropyield_cli.geometry import distances_km, positions_km
-from cropyield_cli.models.intervals import crps, weighted_interval
+from cropyield_cli.models.intervals import interval, interval_and_crps, weighted_interval
 from cropyield_cli.models.panel import Weather
 from cropyield_cli.study.validation import Validation
 
@@ -81,7 +81,13 @@ def test_shared_rows_are_those_of_every_model():
 def test_crps_matches_the_closed_form_for_a_normal():
     draws, observed = norm.ppf((np.arange(4000) + 0.5) / 4000)[:, None].repeat(2, axis=1), np.array([0.0, 1.5])
     exact = observed * (2 * norm.cdf(observed) - 1) + 2 * norm.pdf(observed) - np.pi**-0.5
-    np.testing.assert_allclose(crps(draws, observed), exact, atol=1e-4)
+    np.testing.assert_allclose(interval_and_crps(draws, observed)[2], exact, atol=1e-4)
+
+
+def test_intervals_are_numpys_quantiles():
+    draws = np.random.default_rng(0).normal(size=(333, 4, 2))
+    draws[5, 0, 0] = np.nan
+    np.testing.assert_allclose(interval(draws), np.quantile(draws, [0.025, 0.975], axis=0))
 
 
 def test_a_draw_without_weight_does_not_widen_an_interval():

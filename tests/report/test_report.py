@@ -17,7 +17,8 @@ from tests.running import run_study
 
 ODD_GROUP = r"=1+1 <b>$\frac$ & 50%_x"
 ODD_TITLE = "Maïs </title><script>document.title = 'run'</script> {{ 7 * 7 }}"
-MEASURE = """<script>addEventListener("load", () => { const page = frames[0].document; document.body.innerText = JSON.stringify({
+MEASURE = """<script>addEventListener("load", () => {
+  const page = frames[0].document; document.body.innerText = JSON.stringify({
   title: page.title, overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
   images: [...page.images].map(image => image.naturalWidth), scripts: page.scripts.length,
   requests: frames[0].performance.getEntriesByType("resource").length,
@@ -93,8 +94,8 @@ def test_in_a_narrow_browser_the_page_fits_runs_nothing_and_fetches_nothing(outp
     browser = shutil.which("chromium") or pytest.skip("chromium is not installed")
     shutil.copy(output / "report/index.html", tmp_path)
     (tmp_path / "frame.html").write_text(f'<iframe src="index.html" width="360"></iframe>{MEASURE}')
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
-    flags += " allow-file-access-from-files dump-dom" + " no-sandbox" * (os.geteuid() == 0)
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync allow-file-access-from-files dump-dom" + " no-sandbox" * (os.geteuid() == 0)
     command = [
         browser,
         *(f"--{flag}" for flag in flags.split()),

@@ -14,11 +14,12 @@ MOST_BANDS = 2
 MOST_LABELS = 26
 
 
-def temperature_response(curves: Mapping[str, pd.DataFrame], histogram: pd.DataFrame, unit: str) -> Figure:
-    """Only the first curves get their interval, which would hide the others if all did."""
+def temperature_response(
+    curves: Mapping[str, pd.DataFrame], histogram: pd.DataFrame, unit: str, palette: style.Palette
+) -> Figure:
     figure = style.new_figure(4.0)
     above, below = figure.subplots(2, sharex=True, height_ratios=[3, 1])
-    _curves(above, curves, "temperature")
+    _curves(above, curves, "temperature", palette)
     above.set_ylabel(f"Effect of one day ({unit})")
     limits = next(iter(curves.values()))["temperature"].agg(["min", "max"]).to_numpy()
     closed = histogram[np.isfinite(histogram["bin"])]
@@ -28,21 +29,22 @@ def temperature_response(curves: Mapping[str, pd.DataFrame], histogram: pd.DataF
     return figure
 
 
-def rain_response(curves: Mapping[str, pd.DataFrame], unit: str) -> Figure:
+def rain_response(curves: Mapping[str, pd.DataFrame], unit: str, palette: style.Palette) -> Figure:
     figure = style.new_figure(2.8)
     axes = figure.subplots()
-    _curves(axes, curves, "precip")
+    _curves(axes, curves, "precip", palette)
     axes.set(xlabel="Rain in the season (mm)", ylabel=f"Effect ({unit})")
     style.legend_above(figure, axes)
     return figure
 
 
-def _curves(axes: Axes, curves: Mapping[str, pd.DataFrame], x: str) -> None:
+def _curves(axes: Axes, curves: Mapping[str, pd.DataFrame], x: str, palette: style.Palette) -> None:
+    """Among many curves only the first gets its interval, or they would hide each other."""
     for index, (model, curve) in enumerate(curves.items()):
         if index == 0 or len(curves) <= MOST_BANDS:
-            style.band(axes, curve[x], curve["effect"], curve["lower"], curve["upper"], model, style.colour(index))
+            style.band(axes, curve[x], curve["effect"], curve["lower"], curve["upper"], model, palette[model]["color"])
         else:
-            axes.plot(curve[x], curve["effect"], label=model, linewidth=0.9, **style.line_style(index))
+            axes.plot(curve[x], curve["effect"], label=model, linewidth=0.9, **palette[model])
     style.zero_line(axes)
 
 

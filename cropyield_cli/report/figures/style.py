@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+Palette = dict[str, dict[str, Any]]
 WIDTH = 7.2
 """Inches: a journal's full page."""
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -65,9 +66,10 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def line_style(index: int) -> dict[str, Any]:
-    """Dashes tell lines apart once the colours run out."""
-    return {"color": colour(index), "linestyle": ("-", "--", ":")[index // len(COLOURS) % 3]}
+def palette(names: Sequence[str]) -> Palette:
+    """A line style for each name, to keep through all figures. Dashes tell lines apart once the colours run out."""
+    dashes = ("-", "--", ":")
+    return {name: {"color": colour(at), "linestyle": dashes[at // len(COLOURS) % 3]} for at, name in enumerate(names)}
 
 
 def band(

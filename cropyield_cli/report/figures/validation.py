@@ -49,16 +49,16 @@ def predicted_totals(totals: Mapping[str, pd.DataFrame], unit: str) -> Figure:
     return figure
 
 
-def error_distributions(predictions: Mapping[str, pd.DataFrame], unit: str) -> Figure:
+def error_distributions(predictions: Mapping[str, pd.DataFrame], unit: str, palette: style.Palette) -> Figure:
     errors = {model: rows["observed"] - rows["predicted"] for model, rows in predictions.items()}
     every = pd.concat(errors.values())
     reach = every.abs().quantile(0.998) or 1
     edges = np.linspace(-reach, reach, int(np.clip(np.sqrt(len(every) / len(errors)), 8, 50)))
     figure = style.new_figure(2.6)
     axes = figure.subplots()
-    for index, (model, values) in enumerate(errors.items()):
+    for model, values in errors.items():
         share = 100 * np.histogram(values, edges)[0] / len(values)
-        axes.plot((edges[1:] + edges[:-1]) / 2, share, label=model, **style.line_style(index))
+        axes.plot((edges[1:] + edges[:-1]) / 2, share, label=model, **palette[model])
     axes.axvline(0, color=style.GREY, linewidth=0.6, zorder=0)
     axes.set(xlabel=f"Observed less predicted yield ({unit})", ylabel="Share of held-out yields (%)", ylim=(0, None))
     style.legend_above(figure, axes)

@@ -18,9 +18,9 @@ def blocks(results: Results) -> Iterator[Block]:
         f"Made by cropyield {__version__} from {results.study_file.name}, with seed {results.study.seed}. "
         "To repeat it, save the settings below beside that file and give them to “cropyield run”."
     )
-    settings = results.study.settings("output", "fetch")
+    settings = results.study.model_dump(mode="json", by_alias=True, exclude={"output", "fetch"}, exclude_unset=True)
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    yield Code("The settings that ran, with every default filled in", text)
+    yield Code("The settings that ran; all others have their defaults", text)
     inputs = {file: mark for step in results.steps for file, mark in step.inputs.items()}
     rows = pd.DataFrame([_describe(file, mark) for file, mark in inputs.items()])
     yield Table("inputs", "The files that were read.", rows, INPUT_COLUMNS, folded=True)

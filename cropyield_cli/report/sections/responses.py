@@ -56,11 +56,11 @@ def _curves(results: Results, models: list[str], suffix: str) -> Iterator[Block]
             f"temperature-response{suffix}",
             f"The effect of a whole day at each temperature, against a day at {low:g} °C. {_band(curves)} "
             f"Below: the time spent at each temperature{sampled}.",
-            figures.temperature_response(curves, results.table(histogram), unit),
+            figures.temperature_response(curves, results.table(histogram), unit, results.palette),
         )
     if curves := results.by_model("rain_response", models):
         caption = f"The effect of the season's rain, against its median. {_band(curves)}"
-        yield Figure(f"rain-response{suffix}", caption, figures.rain_response(curves, unit))
+        yield Figure(f"rain-response{suffix}", caption, figures.rain_response(curves, unit, results.palette))
 
 
 def _band(curves: dict[str, pd.DataFrame]) -> str:

@@ -23,6 +23,8 @@ def blocks(results: Results) -> Iterator[Block]:
         "that a model removes. CRPS scores the whole predictive distribution, and less is better. Bias is the "
         "prediction less the observation."
     )
+    models = pd.DataFrame({"model": results.models, "what": [wording.model(study.models[it]) for it in results.models]})
+    yield Table("models", "The study's models.", models, {"model": ("Model", ""), "what": ("What it is", "")})
     pooling = "Means over folds." if study.validation.folds else "All held-out rows pooled."
     yield Table("scores", f"Held-out scores. {pooling}", _with_totals(results.scores), _score_columns(unit))
     if results.scores["rows"].nunique() > 1 or len({study.weather_of(model) for model in results.models}) > 1:
@@ -48,7 +50,11 @@ def blocks(results: Results) -> Iterator[Block]:
     yield Table("errors-by-year", caption, stacked(totals), by_year, folded=True)
     if len(results.regions) > 1:
         predictions = results.by_model("predictions", drawn)
-        yield Figure("errors", "The distribution of held-out errors.", figures.error_distributions(predictions, unit))
+        yield Figure(
+            "errors",
+            "The distribution of held-out errors.",
+            figures.error_distributions(predictions, unit, results.palette),
+        )
         yield from _residual_maps(results)
     yield from _diagnostics(results)
 
