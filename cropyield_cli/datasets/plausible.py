@@ -20,14 +20,16 @@ RANGES = {
     "humidity": (0.0, 105.0, "percent"),
     "wind": (0.0, 120.0, "m/s"),
 }
-MISSING_CODES = (-9999.0, -9999.9, -9988.0, -999.9, -999.0, -99.9, -99.0, 9988.0, 9999.0, 9999.9)
+MISSING_CODES = (-9999.0, -9999.9, -9988.0, -999.9, -999.0, -99.9, -99.0, 999.9, 9988.0, 9999.0, 9999.9)
 """Numbers that stand for "no value" in weather tables, before any conversion."""
 MOST_SWAPPED = 0.05
 
 
-def blank_codes(values: NDArray[np.floating[Any]]) -> int:
+def blank_codes(variable: str, values: NDArray[np.floating[Any]], scale: float = 1) -> int:
     """Turns the codes for "no value" into NaN, in place, and returns their number."""
-    far = np.flatnonzero((values <= -99) | (values >= 9988))
+    lowest = -99.5 if scale == 0.1 else -98  # in tenths, -99 is a cold night
+    highest = 999 if variable in RANGES else 9000  # and 999.9 may be a pressure
+    far = np.flatnonzero((values < lowest) | (values > highest))
     coded = far[np.isin(values.flat[far], np.array(MISSING_CODES, values.dtype))]
     values.flat[coded] = np.nan
     return len(coded)

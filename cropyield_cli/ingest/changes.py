@@ -81,7 +81,7 @@ def _values(cells: Cells, variable: str, heading: str, rows: pd.DataFrame, setti
     """Rain stays in its own unit, which a ratio does not need."""
     where, unit = f"{cells.path}, column '{heading}'", units.declared(settings.units, variable, heading)
     values = cells.numbers(heading).copy()
-    plausible.blank_codes(values)
+    plausible.blank_codes(variable, values)
 
     def place(row: int) -> str:
         return f"{rows['member'][row]} in {rows['year'][row]:g}-{rows['month'][row]:02g}"

@@ -115,8 +115,9 @@ class _Reader:
         where = f"{cells.path}, column '{heading}' ({self.setting})"
         unit = self.units[variable] = units.declared(self.source.units, variable, heading)
         values = cells.numbers(heading, TRACE if variable == "precip" else None).astype(np.float32)
-        self.findings.count("a code for no value", plausible.blank_codes(values), variable)
-        if (conversion := units.conversion(variable, unit, where)) != (1, 0):
+        conversion = units.conversion(variable, unit, where)
+        self.findings.count("a code for no value", plausible.blank_codes(variable, values, conversion.scale), variable)
+        if conversion != (1, 0):
             values = conversion.apply(values.astype(np.float64)).astype(np.float32)
         plausible.check_values(variable, values, unit, where, lambda row: self.days.describe(slots.item(row)))
         return values

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import math
 import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -24,6 +25,7 @@ from cropyield_cli.datasets.tables.table import Table
 from cropyield_cli.errors import UserError
 
 SEPARATORS = ",;\t|"
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SAMPLE_BYTES, SAMPLE_ROWS = 1 << 20, 300
 
 
@@ -59,7 +61,8 @@ def _sample(path: Path) -> tuple[str, str]:
     with open_bytes(path) as file:
         head = file.read(SAMPLE_BYTES)
     whole_lines = head if len(head) < SAMPLE_BYTES else head[: max(head.rfind(b"\n"), head.rfind(b"\r"))]
-    text = charset_normalizer.from_bytes(whole_lines, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = charset_normalizer.from_bytes(whole_lines, cp_isolation=ENCODINGS, threshold=math.inf)
+    text = min(readings, key=lambda it: ENCODINGS.index(it.encoding), default=None)
     if text is None or "\0" in str(text)[:1000]:
         raise UserError(f"{path} is not a table that can be read. Save it as CSV (UTF-8), Parquet or .xlsx.")
     if not str(text).strip():

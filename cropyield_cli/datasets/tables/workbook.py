@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook
 
 from cropyield_cli.datasets.tables.cells import Notation
 from cropyield_cli.datasets.tables.header import find_header
@@ -21,9 +21,9 @@ def open_workbook(path: Path, expected: Sequence[str], notation: Notation) -> Ta
     try:
         with (
             path.open("rb") as file,
-            CalamineWorkbook.from_filelike(file, load_merged_cells=path.suffix.lower() != ".ods") as book,
+            CalamineWorkbook.from_filelike(file) as book,
         ):
-            sheets = {name: _rows(book.get_sheet_by_name(name)) for name in book.sheet_names}
+            sheets = {name: _rows(book, name, merges=path.suffix.lower() != ".ods") for name in book.sheet_names}
     except CalamineError as error:
         raise UserError(f"{path} is not a whole workbook ({error}). Save it again, as .xlsx or CSV.") from None
     texts = {name: rows for name, rows in sheets.items() if rows}
@@ -37,10 +37,11 @@ def open_workbook(path: Path, expected: Sequence[str], notation: Notation) -> Ta
     return Table.of(path, pa.concat_tables(part for part in parts if part is not None), notation)
 
 
-def _rows(sheet: CalamineSheet) -> list[list[str]]:
+def _rows(book: CalamineWorkbook, name: str, merges: bool) -> list[list[str]]:
     """A label that is merged down over several rows stands in each."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
     rows = [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     return rows

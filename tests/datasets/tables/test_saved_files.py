@@ -39,6 +39,11 @@ def test_text_reads_alike_however_it_was_saved(tmp_path, way):
     assert_clean(tmp_path / "rain.csv")
 
 
+def test_a_lone_minus_sign_is_still_utf_8(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\n1,−0.8\n", encoding="utf-8")
+    assert open_table(tmp_path / "a.csv").read(["b"]).numbers("b") == -0.8
+
+
 def test_packed_and_typed_files_read_alike(tmp_path):
     (tmp_path / "rain.CSV.GZ").write_bytes(gzip.compress(CLEAN.encode()))
     with zipfile.ZipFile(tmp_path / "rain.zip", "w") as archive:
