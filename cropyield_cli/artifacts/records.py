@@ -23,7 +23,7 @@ class Records:
 
     @property
     def weighting(self) -> str:
-        return "harvested area" if self.has_area else "equal: the yields come without areas"
+        return "by harvested area" if self.has_area else "equally, as the yields come without areas"
 
     def areas(self) -> Floats:
         """Each yield's area, or else the region's last report of it, or its next."""

@@ -22,7 +22,7 @@ def graph(strengths: pd.DataFrame, variables: Sequence[str], order: int) -> Figu
     axes = figure.subplots()
     box = {"boxstyle": "round,pad=0.4", "facecolor": "white", "edgecolor": "#444444", "linewidth": 0.7}
     nodes = {
-        (name, lag): axes.text(-lag, -row, name, ha="center", va="center", bbox=box, weight="normal" if row else "bold")
+        (name, lag): axes.text(-lag, -row, name, ha="center", va="center", bbox=box)
         for lag in range(order + 1)
         for row, name in enumerate(variables)
     }

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cropyield_cli.errors import listing
 from cropyield_cli.report import wording
 from cropyield_cli.report.blocks import Block, Figure, Table
 from cropyield_cli.report.figures.validation import yields_by_year
@@ -94,4 +93,4 @@ def _exclusions(results: Results) -> pd.DataFrame:
 
 def _examples(rows: pd.DataFrame) -> str:
     first = rows[["region", "year", "item"]].astype({"year": "Int64"}).head(2).itertuples(index=False)
-    return listing(filter(None, (" ".join(str(part) for part in row if pd.notna(part)) for row in first)))
+    return "; ".join(filter(None, (" ".join(str(part) for part in row if pd.notna(part)) for row in first)))

@@ -1,5 +1,6 @@
 """The findings in plain sentences, made from the numbers."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -11,7 +12,7 @@ from cropyield_cli.report.results import Results
 from cropyield_cli.report.wording import counted, signed
 
 FAR_OUTSIDE = 0.1
-LOW_COVERAGE = 0.9
+LOW_COVERAGE = 0.85
 
 
 def blocks(results: Results) -> Iterator[Block]:
@@ -46,11 +47,23 @@ def _accuracy(results: Results) -> str:
     gain, baseline = 1 - errors[best] / baselines.min(), f"the {baselines.min():.3g} of a model that knows no weather"
     if gain > 0:
         verb = "predicts best, with" if len(results.weather_models) > 1 else "has"
-        return f"{opening} {verb} {error}: {gain:.1%} below {baseline}."
+        return f"{opening} {verb} {error}: {gain:.1%} below {baseline}.{_other_advantages(results, str(baselines.idxmin()))}"
     return (
         f"No weather model predicts better than the baseline. {opening} has {error}, against {baseline}. "
         "These data give no ground to trust the effects of weather that follow."
     )
+
+
+def _other_advantages(results: Results, baseline: str) -> str:
+    best = results.study.models[results.best]
+    differences = {
+        "its different trend": best.trend != results.study.models[baseline].trend,
+        "its use of earlier years' yields": best.family == "dbn",
+        "its covariates": results.study.needs_of(results.best).covariates
+        != results.study.needs_of(baseline).covariates,
+    }
+    named = [name for name, differs in differences.items() if differs]
+    return f" Not all of that gain need come from weather, given {wording.joined(named)}." if named else ""
 
 
 def _calibration(results: Results) -> str:
@@ -60,7 +73,9 @@ def _calibration(results: Results) -> str:
         sentence += (
             f", and the mean yield in {scores['totals_covered']:.0f} of {counted(int(scores['totals']), 'year')}"
         )
-    too_narrow = min(scores["coverage"], (scores["totals_covered"] + 1) / scores["totals"]) < LOW_COVERAGE
+    years, held = int(scores["totals"]), int(scores["totals_covered"])
+    chance_of_so_few = sum(math.comb(years, it) * 0.95**it * 0.05 ** (years - it) for it in range(held + 1))
+    too_narrow = scores["coverage"] < LOW_COVERAGE or chance_of_so_few < 0.025
     return sentence + (": they are too narrow." if too_narrow else ".")
 
 

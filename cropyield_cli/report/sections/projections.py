@@ -40,7 +40,7 @@ def blocks(results: Results) -> Iterator[Block]:
     yield (
         "A change compares the expected yield under a scenario with that under the baseline's weather, at one year's "
         "technology. Its interval spans the fitted parameters and any climate models, not the luck of a single year. "
-        f"Regions' weights: {weighting}."
+        f"Regions are weighted {weighting}."
     )
     drawing = figures.across_models(summary, study.truth.change_pct if study.truth else {})
     yield Figure("changes", "The change under each scenario in every model, with 95% intervals.", drawing)

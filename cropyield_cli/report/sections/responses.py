@@ -12,6 +12,7 @@ from cropyield_cli.study.families.common import PanelModel
 from cropyield_cli.study.study import required
 
 WORST_YEARS = 10
+SHORT_TABLE = 12
 INTERVAL = {"lower": ("2.5%", ".3g"), "upper": ("97.5%", ".3g")}
 COEFFICIENT_COLUMNS = {
     "model": ("Model", ""),
@@ -115,4 +116,10 @@ def _coefficients(results: Results) -> Iterator[Block]:
         every["truth"] = every["term"].map(truth)
         if len(known := every.dropna(subset="truth")):
             yield Table("truth", "The simulated truth beside its estimates.", known, COEFFICIENT_COLUMNS)
-    yield Table("coefficients", "Coefficients of the fits to all years.", every, COEFFICIENT_COLUMNS, folded=True)
+    yield Table(
+        "coefficients",
+        "Coefficients of the fits to all years.",
+        every,
+        COEFFICIENT_COLUMNS,
+        folded=len(every) > SHORT_TABLE,
+    )

@@ -37,7 +37,7 @@ def blocks(results: Results) -> Iterator[Block]:
     weighting = results.stamp(f"fit/{results.best}/totals")["weighting"]
     yield Figure(
         "held-out-years",
-        f"The mean yield of each held-out year against its prediction. Weights: {weighting}.",
+        f"The mean yield of each held-out year against its prediction. Regions are weighted {weighting}.",
         figures.predicted_totals({model: totals[model] for model in drawn}, unit),
     )
     by_year = {
@@ -103,7 +103,7 @@ def _residual_maps(results: Results) -> Iterator[Block]:
 
 
 def _diagnostics(results: Results) -> Iterator[Block]:
-    facts = {model: results.facts(model) for model in results.models}
+    facts = {model: results.facts(model) for model in results.models if results.study.models[model].family != "dbn"}
     columns = {
         "waic": ("WAIC", ",.0f"),
         "ess_min": ("Least ESS", ",.0f"),
@@ -113,7 +113,7 @@ def _diagnostics(results: Results) -> Iterator[Block]:
         "tempering": ("Tempering", ".3g"),
         "threshold": ("Heat threshold (°C)", "g"),
     }
-    found = pd.DataFrame([{"model": model} | {key: it.get(key) for key in columns} for model, it in facts.items()])
+    found = pd.DataFrame([it | {"model": model} for model, it in facts.items()], columns=["model", *columns])
     if len(found := found.dropna(subset=list(columns), how="all")):
         yield Table(
             "diagnostics",
@@ -121,6 +121,6 @@ def _diagnostics(results: Results) -> Iterator[Block]:
             found,
             {"model": ("Model", "")} | columns,
         )
-    for model, fit in facts.items():
-        if fit["warnings"]:
-            yield f"Warnings for {model}: {'; '.join(it.rstrip('.') for it in fit['warnings'])}."
+    for model in results.models:
+        if warnings := results.facts(model)["warnings"]:
+            yield f"Warnings for {model}: {'; '.join(it.rstrip('.') for it in warnings)}."
