@@ -1,0 +1,1 @@
+"""Choosing among terms, and averaging over the choices: `lasso`, `bvs` and `bma`."""

@@ -1,0 +1,159 @@
+"""`bvs`, the most probable subset of the terms, and `bma`, the average over subsets."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cropyield_cli.models.noise import YearShocks
+from cropyield_cli.models.panel import Floats, Mask
+from cropyield_cli.models.posterior import Fit, Parameters, Request
+from cropyield_cli.models.selection import search
+from cropyield_cli.models.selection.candidates import Candidates
+from cropyield_cli.models.selection.draws import with_independent_errors, with_years_reweighted
+from cropyield_cli.models.selection.evidence import Evidence
+from cropyield_cli.models.selection.neighbours import climb
+from cropyield_cli.models.selection.search import Models, Search
+from cropyield_cli.models.selection.sweep import SubsetFits, fit_subsets
+from cropyield_cli.models.selection.tuning import Tuning
+from cropyield_cli.study.families.selection import BmaModel, SubsetModel
+
+TOLERANCE = 0.008
+FOLD_TOLERANCE = 0.04
+"""Of an inclusion probability. A fold only predicts, and terms that stand in for each other predict alike."""
+
+
+def fit_subset_model(candidates: Candidates, settings: SubsetModel, request: Request) -> Fit:
+    if settings.errors == "independent":
+        return _Chosen.of(candidates, settings, 1.0, request).with_independent_errors(request)
+    temperings = _temperings(candidates)
+    # The average judges the tempering for `bvs` too: a single model's score jumps about from one value to the next.
+    tuning = Tuning.of(candidates.regression, lambda it: _surveyed(candidates, it, temperings, averaged=True))
+    chosen = _Chosen.of(candidates, settings, float(temperings[tuning.best]), request)
+    left_out = tuning.residuals[tuning.best]
+    if not chosen.averaged:
+        best = temperings[[tuning.best]]
+        (left_out,) = Tuning.of(candidates.regression, lambda it: _surveyed(candidates, it, best, False)).residuals
+    fit = chosen.with_year_shocks(left_out, request)
+    return replace(fit, tables=fit.tables | {"tuning": pd.DataFrame({"tempering": temperings, "rmse": tuning.rmse})})
+
+
+def _temperings(candidates: Candidates) -> Floats:
+    """By halves, from each row's counting in full to each year's counting as one row."""
+    panel = candidates.regression.panel
+    return 0.5 ** np.arange(round(np.log2(len(panel) / len(panel.years))) + 1)
+
+
+def _evidence(candidates: Candidates, tempering: float) -> Evidence:
+    regression = candidates.regression
+    return Evidence.tempered(len(regression.panel), regression.moments.degrees_of_freedom, tempering)
+
+
+def _surveyed(candidates: Candidates, products: Floats, temperings: Floats, averaged: bool) -> Floats:
+    """(tempering, term) slopes."""
+    reduced, evidences = candidates.reduced(products), [_evidence(candidates, it) for it in temperings]
+    slopes = []
+    for evidence, models in zip(evidences, search.survey(reduced, evidences), strict=True):
+        if not averaged:
+            models = Models(search.peaks(reduced, evidence, models.included, climbs=1), np.ones(1))
+        slopes.append(
+            evidence.shrinkage * models.weight @ fit_subsets(products, candidates.completed(models.included)).slopes
+        )
+    return np.array(slopes)
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    """The outcome of the search at one tempering."""
+
+    candidates: Candidates
+    tempering: float
+    found: Search
+    averaged: bool
+
+    @classmethod
+    def of(cls, candidates: Candidates, settings: SubsetModel, tempering: float, request: Request) -> "_Chosen":
+        reduced, evidence = candidates.reduced(candidates.products), _evidence(candidates, tempering)
+        window = settings.occam_window if isinstance(settings, BmaModel) else None
+        if candidates.optional.sum() <= search.MOST_ENUMERATED:
+            found = search.enumerate_models(reduced, evidence)
+        else:
+            tolerance = TOLERANCE if request.final else FOLD_TOLERANCE
+            found = search.sample_models(reduced, evidence, request.rng, tolerance, settings.max_steps, window or 1)
+        return cls(candidates, tempering, found.within(window) if window else found, isinstance(settings, BmaModel))
+
+    @property
+    def evidence(self) -> Evidence:
+        return _evidence(self.candidates, self.tempering)
+
+    @property
+    def models(self) -> Models:
+        """Those that the estimate rests on."""
+        return self.found.models if self.averaged else Models(self.found.top.included[:1], np.ones(1))
+
+    @cached_property
+    def fits(self) -> SubsetFits:
+        return fit_subsets(self.candidates.products, self.candidates.completed(self.models.included))
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self.evidence.shrinkage * self.models.weight @ self.fits.slopes
+
+    def with_year_shocks(self, left_out: Floats, request: Request) -> Fit:
+        """`bma` refits a drawn model to each reweighting of the years; `bvs` chooses again in each."""
+        regression, picks = self.candidates.regression, self._picks(request)
+        evidence, included = self.evidence, self.models.included[picks]
+
+        def estimator(products: Floats, draw: int) -> Floats:
+            model = included[draw]
+            return self._slopes(
+                products, model if self.averaged else climb(self.candidates.reduced(products), evidence, model)
+            )
+
+        draws = with_years_reweighted(regression, estimator, evidence.shrinkage * self.fits.slopes[picks], request)
+        posterior = regression.posterior(self._estimate(), draws)
+        return self._described(Fit(posterior, YearShocks.learn(regression.panel, left_out, posterior)))
+
+    def with_independent_errors(self, request: Request) -> Fit:
+        regression, picks, evidence = self.candidates.regression, self._picks(request), self.evidence
+        rows, shrinkage, included = len(regression.panel), evidence.shrinkage, self.models.included[picks]
+        squares = shrinkage * (self.fits.squares + self.candidates.products[-1, -1] / evidence.g)
+        sigma = np.sqrt(rows * squares[picks] / request.rng.chisquare(evidence.freedom, request.draws))
+        draws = with_independent_errors(
+            regression, lambda products, draw: self._slopes(products, included[draw]), sigma, request.rng, shrinkage
+        )
+        within = shrinkage * squares[:, None] / (evidence.freedom - 2) * self.fits.inverse_diagonal
+        sd = np.sqrt(self.models.weight @ (within + (shrinkage * self.fits.slopes - self.mean) ** 2))
+        estimate = self._estimate()
+        fit = Fit(regression.posterior(estimate, draws), regression.independent_noise(estimate))
+        return self._described(replace(fit, by_term={"sd": sd / regression.moments.scale}, scalars={"sigma": sigma}))
+
+    def _picks(self, request: Request) -> np.ndarray:
+        return request.rng.choice(len(self.models.weight), request.draws, p=self.models.weight)
+
+    def _slopes(self, products: Floats, model: Mask) -> Floats:
+        return self.evidence.shrinkage * fit_subsets(products, self.candidates.completed(model[None])).slopes[0]
+
+    def _estimate(self) -> Parameters:
+        return self.candidates.regression.moments.whole.parameters(self.mean[None])
+
+    def _described(self, fit: Fit) -> Fit:
+        found, names = self.found, np.array(self.candidates.regression.design.names)
+        top = self.candidates.completed(found.top.included[: search.TOP_MODELS])
+        inclusion = np.ones(len(names))
+        inclusion[self.candidates.optional] = found.models.inclusion
+        table = {
+            "rank": np.arange(len(top)) + 1,
+            "probability": found.top.weight[: len(top)],
+            "log_bayes_factor": found.log_evidence[: len(top)] - found.log_evidence[0],
+            "size": top.sum(axis=1),
+            "terms": [", ".join(names[model]) for model in top],
+        }
+        return replace(
+            fit,
+            facts={"tempering": self.tempering, "best_model": names[top[0]].tolist()} | found.facts,
+            warnings=found.warnings,
+            by_term=fit.by_term | {"inclusion": inclusion},
+            tables={"top_models": pd.DataFrame(table)},
+        )
