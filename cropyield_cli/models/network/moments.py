@@ -7,7 +7,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from cropyield_cli.models.network.sets import inner_kernel
 
-DEGENERATE = 1e-12
+DEGENERATE = 1e-11
 """A node with less than this share of its variance left unexplained is a function of the others."""
 Workspace = tuple[np.ndarray, np.ndarray]
 
@@ -55,6 +55,21 @@ def is_singular(moments: Moments) -> np.ndarray:
     constant = spread <= DEGENERATE * (spread + moments.count[:, None] * moments.mean**2)
     as_one = moments.scatter**2 >= (1 - DEGENERATE) * spread[:, :, None] * spread[:, None, :]
     return constant.any(axis=1) | (as_one.sum(axis=(1, 2)) > spread.shape[1])
+
+
+def can_fit(moments: Moments, graphs: np.ndarray) -> np.ndarray:
+    """For each sample, whether every node's regression on its parents has one solution and leaves a residual."""
+    possible = np.ones(len(graphs), bool)
+    _mark_degenerate(moments.scatter, graphs, possible, workspace(graphs.shape[1]))
+    return possible
+
+
+@inner_kernel
+def _mark_degenerate(scatter: np.ndarray, graphs: np.ndarray, possible: np.ndarray, room: Workspace) -> None:
+    for sample in range(len(graphs)):
+        for child in range(graphs.shape[1]):
+            if eliminate(scatter[sample], graphs[sample, child], 1 << child, room) == 0:
+                possible[sample] = False
 
 
 def workspace(nodes: int) -> Workspace:

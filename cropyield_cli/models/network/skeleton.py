@@ -71,14 +71,21 @@ def _admit(test: Test, target: int, candidates: int, hiton: bool, rating: np.nda
 def _largest_p(test: Test, x: int, y: int, optional: int, always: int) -> float:
     """Given `always` and each subset of `optional`. Any value above alpha stands for all such values."""
     scatter, count, alpha, room = test
-    largest, subset = 0.0, EMPTY
+    largest, weakest, weakest_size, subset = 0.0, 1.0, 0, EMPTY
     while True:
         correlation, size = partial_correlation(scatter, x, y, subset | always, room)
-        half_t_squared = max(count - size, 0.0) * correlation**2 / (1 - correlation**2) / 2
-        # The normal law's tail is the thinner, and far cheaper: it settles most tests.
-        if math.erfc(math.sqrt(half_t_squared)) > alpha:
-            return 1.0
-        largest = max(largest, p_value(correlation, count - size))
+        # A stronger correlation with no fewer degrees of freedom cannot have a larger p-value.
+        if abs(correlation) < weakest or size > weakest_size:
+            p = _p_up_to(correlation, count - size, alpha)
+            if p >= largest:
+                largest, weakest, weakest_size = p, abs(correlation), size
         subset = next_subset(subset, optional)
         if largest > alpha or subset == EMPTY:
             return largest
+
+
+@inner_kernel
+def _p_up_to(correlation: float, freedom: float, alpha: float) -> float:
+    """The normal law's tail is thinner than Student's, and far cheaper: it settles most tests."""
+    t_squared = max(freedom, 0.0) * correlation**2 / (1 - correlation**2)
+    return 1.0 if math.erfc(math.sqrt(t_squared / 2)) > alpha else p_value(correlation, freedom)

@@ -10,7 +10,7 @@ from cropyield_cli.models.network.equivalence import equivalence_classes
 from cropyield_cli.models.network.folding import Folded, design_effect, fold
 from cropyield_cli.models.network.gaussian import Parameters, least_squares
 from cropyield_cli.models.network.model import Network
-from cropyield_cli.models.network.moments import Moments, products
+from cropyield_cli.models.network.moments import Moments, can_fit, products
 from cropyield_cli.models.network.rules import by_node, search_of
 from cropyield_cli.models.network.series import OUTCOME
 from cropyield_cli.models.network.structure import Search, learn, unrolled
@@ -52,19 +52,10 @@ class Support:
 
 def assess(model: NetworkModel, network: Network, rng: np.random.Generator, workers: int) -> Support:
     search = search_of(model)
+    if 2 * (model.block_years or 0) > (years := len(np.unique(network.folded.year))):
+        raise UserError(f"`block_years: {model.block_years}` is over half of the {years} years with rows. Lower it.")
     bootstrap = _Bootstrap.of(model, search, network.folded)
-    graphs: list[np.ndarray] = []
-    samples = []
-    for moments, learnt in in_order(bootstrap.learn, bootstrap.resampler.batches(model.resamples, rng), workers):
-        if sum(len(it) for it in graphs) < DRAWS:
-            samples.append(least_squares(moments, learnt if model.structure is None else _repeated(network, learnt)))
-        graphs.append(learnt)
-    skipped = model.resamples - sum(map(len, graphs))
-    if skipped > model.resamples / 2:
-        raise UserError(
-            f"{skipped:,} of {model.resamples:,} resamples are singular: a variable varies in very few years. "
-            "Remove it from `variables`, or add years."
-        )
+    graphs, draws = _resampled(model, network, bootstrap, rng, workers)
     tested = by_node(search.allowed)
     tested[OUTCOME + 1 :] = tested[:, OUTCOME :: search.variables] = False
     shifts = _shifts(network.anomalies, model.order) if tested.any() else []
@@ -74,7 +65,7 @@ def assess(model: NetworkModel, network: Network, rng: np.random.Generator, work
         return _strongest_by_chance(model, search.for_target(OUTCOME), folded, tested, shift[1])
 
     null = np.array(list(in_order(strongest, zip(shifts, rng.spawn(len(shifts)), strict=True), workers)))
-    return Support(bootstrap.strengths(graphs), skipped, Parameters.joined(samples), null[~np.isnan(null)], tested)
+    return Support(bootstrap.strengths(graphs), model.resamples - len(graphs), draws, null[~np.isnan(null)], tested)
 
 
 @dataclass(frozen=True)
@@ -96,16 +87,32 @@ class _Bootstrap:
         effective = moments.discounted(self.design_effect)
         return moments, learn(self.search, effective.first_nodes(self.search.variables), effective, batch[1])
 
-    def strengths(self, graphs: list[np.ndarray]) -> Strengths:
+    def strengths(self, graphs: np.ndarray) -> Strengths:
         """Only arcs within a year can be undirected, and the step that learnt them saw no other."""
         variables = self.search.variables
-        present = np.concatenate(graphs)[:, :variables]
+        present = graphs[:, :variables]
         within = equivalence_classes(present & (1 << variables) - 1, unrolled(self.search.allowed[:1]))
         return strengths_of(present | within, variables * (self.search.order + 1))
 
 
-def _repeated(network: Network, like: np.ndarray) -> np.ndarray:
-    return np.broadcast_to(network.graph, like.shape)
+def _resampled(
+    model: NetworkModel, network: Network, bootstrap: _Bootstrap, rng: np.random.Generator, workers: int
+) -> tuple[np.ndarray, Parameters]:
+    """The graphs of the resamples that are not singular, and the parameters of the first of them."""
+    graphs, draws, kept = [], [], 0
+    for moments, learnt in in_order(bootstrap.learn, bootstrap.resampler.batches(model.resamples, rng), workers):
+        fitted = learnt if model.structure is None else np.tile(network.graph, (len(learnt), 1))
+        sound = np.flatnonzero(can_fit(moments, fitted))
+        drawn = sound[: max(DRAWS - kept, 0)]
+        draws.append(least_squares(moments.take(drawn), fitted[drawn]))
+        graphs.append(learnt[sound])
+        kept += len(sound)
+    if kept < model.resamples / 2:
+        raise UserError(
+            f"too few years: {model.resamples - kept:,} of {model.resamples:,} resamples are singular, since a node "
+            "has many parents or varies in few years. Add years, or list fewer `variables` or arcs."
+        )
+    return np.concatenate(graphs), Parameters.joined(draws)
 
 
 def _shifts(anomalies: np.ndarray, order: int) -> range:
@@ -134,5 +141,5 @@ def _strongest_by_chance(
     if len(folded.rows) < len(model.nodes) + 2:
         return np.nan
     bootstrap = _Bootstrap.of(model, search, folded)
-    graphs = [bootstrap.learn(batch)[1] for batch in bootstrap.resampler.batches(NULL_RESAMPLES, rng)]
-    return float(bootstrap.strengths(graphs).strength[tested].max()) if any(map(len, graphs)) else np.nan
+    graphs = np.concatenate([bootstrap.learn(it)[1] for it in bootstrap.resampler.batches(NULL_RESAMPLES, rng)])
+    return float(bootstrap.strengths(graphs).strength[tested].max()) if len(graphs) else np.nan

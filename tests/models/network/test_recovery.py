@@ -95,3 +95,11 @@ def test_singular_resamples_are_counted(rng):
     assert 10 < support.skipped < 100
     assert np.isfinite(support.strengths.strength).all()
     assert np.isfinite(support.draws.coefficients).all()
+
+
+def test_resamples_with_too_few_rows_for_a_given_structure_are_counted(rng):
+    every_lag = [{"source": name, "target": "yield", "lag": lag} for name in ("rain", "heat", "wind") for lag in (0, 1)]
+    model = settings(structure=every_lag, resamples=200)
+    support = assess(model, learnt(model, known_network(rng, years=15)), rng, workers=1)
+    assert 0 < support.skipped == 200 - len(support.draws.variance)
+    assert (support.draws.variance > 0).all()
