@@ -25,8 +25,8 @@ class Stage(StrEnum):
 
 
 STAGE_HELP = {
-    Stage.ingest: "Check regions, yields and weather, and restate them in one convention.",
-    Stage.exposure: "Turn daily weather into monthly degree days and rain by region.",
+    Stage.ingest: "Check the inputs and restate them in one convention.",
+    Stage.exposure: "Turn daily weather into monthly exposure by region.",
     Stage.fit: "Fit each model and score it on held-out years.",
     Stage.project: "Estimate the change in yield under each scenario.",
     Stage.report: "Write the report, with its figures and tables.",
@@ -164,6 +164,16 @@ def status(
     width = max(map(len, reasons))
     for name, reason in reasons.items():
         print(f"{name:{width}}  {f'out of date: {reason}' if reason else 'current'}")
+
+
+@app.command()
+def schema() -> None:
+    """Print the study file's JSON Schema, for editors."""
+    import json
+
+    from cropyield_cli.study.json_schema import json_schema
+
+    print(json.dumps(json_schema(), indent=1))
 
 
 def _job(

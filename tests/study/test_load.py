@@ -66,7 +66,10 @@ def test_a_study_without_models_gets_the_default_one(load):
 
 def test_saved_settings_load_as_the_same_study(load):
     study = load("validation={rolling: {from: 2000}}")
-    assert load(text=yaml.safe_dump(study.settings(), sort_keys=False)) == study
+    assert (
+        load(text=yaml.safe_dump(study.model_dump(mode="json", by_alias=True, exclude_unset=True), sort_keys=False))
+        == study
+    )
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,8 @@ def _accuracy(results: Results) -> str:
     gain, baseline = 1 - errors[best] / baselines.min(), f"the {baselines.min():.3g} of a model that knows no weather"
     if gain > 0:
         verb = "predicts best, with" if len(results.weather_models) > 1 else "has"
-        return f"{opening} {verb} {error}: {gain:.1%} below {baseline}.{_other_advantages(results, str(baselines.idxmin()))}"
+        caveat = _other_advantages(results, str(baselines.idxmin()))
+        return f"{opening} {verb} {error}: {gain:.1%} below {baseline}.{caveat}"
     return (
         f"No weather model predicts better than the baseline. {opening} has {error}, against {baseline}. "
         "These data give no ground to trust the effects of weather that follow."
