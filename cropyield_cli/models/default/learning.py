@@ -1,0 +1,107 @@
+"""Learns the response to weather in a few passes, each of which refines the weights, gains and severe losses."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cropyield_cli.models.default import prior
+from cropyield_cli.models.default.design import SEASONAL, Responses, anomalies, region_means
+from cropyield_cli.models.default.pooling import Circles
+from cropyield_cli.models.default.products import Within
+from cropyield_cli.models.default.ridge import Ridge
+from cropyield_cli.models.panel import Floats, Panel
+from cropyield_cli.models.posterior import Timeline
+
+PASSES = 2
+TAIL_FREEDOM = 4
+AREA_POWER = 0.3
+"""A yield's precision grows as this power of its harvested area."""
+LEAST_GAIN = 0.1
+SEVERE_SD = 0.5
+"""Of the prior of the share by which a severe loss is worse than the monthly terms add up to."""
+SHARING_ROWS = 0.1
+"""The share of a year's rows that count as one, in weighing that prior."""
+
+
+@dataclass(frozen=True)
+class Learnt:
+    design: Responses
+    ridge: Ridge
+    """For the terms over their `scales`."""
+    scales: Floats
+    penalty: float
+    weakest_penalty: float
+    reliability: Floats
+    """(year, region) weights by area and against outliers, with a mean of 1."""
+    noise_variance: float
+
+
+def learn(panel: Panel, design: Responses, timeline: Timeline, circles: Circles) -> Learnt:
+    by_area, chosen = panel.by_year_and_region(_area_precision(panel.area)), panel.by_year_and_region(panel.weight)
+    within = Within.of(panel, timeline, _normalised(by_area))
+    terms, count = design.matrix(panel.weather), design.monthly_terms
+    scales = prior.scales(panel, design, terms)
+    scales[scales <= 1e-9 * np.abs(terms).max(axis=0)] = np.inf  # a constant term becomes zeros
+    severe, covariates = count + 1, count + len(SEASONAL)
+    scales[severe] = 1
+    cells = _cells(panel, within, np.column_stack([terms / scales, panel.response]))
+
+    fixed = np.where(np.arange(len(scales)) >= severe, 1e-4 * len(panel), 0)
+    harmful = np.array([it.harmful for it in design.quantities])
+    ridge = Ridge(within.products(cells, _normalised(by_area * chosen)), prior.precision(design), fixed, harmful)
+    penalty, weakest = ridge.choose_penalty(len(panel))
+    gain = np.ones(len(panel.places), np.float32)
+    for _ in range(PASSES):
+        slopes = ridge.slopes(penalty)
+        effect = cells[..., :covariates] @ slopes[:covariates].astype(np.float32)
+        observed = cells[..., -1] - cells[..., covariates:-1] @ slopes[covariates:]
+        reliability, variance = _reliability(by_area, observed - effect)
+        old_gain, gain = gain, _gains(circles, effect / gain, observed, reliability / variance)
+        design, excess = _with_severe_losses(panel, design, terms[:, :count], -(slopes / scales)[:count])
+        cells[..., :severe] *= (gain / old_gain)[:, None]
+        cells[..., severe] = _cells(panel, within, excess[:, None])[..., 0] * gain
+        fixed[severe] = variance * max(1, SHARING_ROWS * len(panel) / len(panel.years)) / SEVERE_SD**2
+        products = within.products(cells, _normalised(reliability * chosen))
+        ridge = Ridge(products, prior.precision(design, slopes), fixed.copy(), harmful)
+    return Learnt(replace(design, gain=gain.tolist()), ridge, scales, penalty, weakest, reliability, variance)
+
+
+def _cells(panel: Panel, within: Within, columns: Floats) -> Floats:
+    """Single precision is ample once the means are out, and halves the time."""
+    cells = np.zeros((*within.weights.shape, columns.shape[1]), np.float32)
+    cells[panel.year_index, panel.weather.region] = columns - columns.mean(axis=0)
+    return within.detrended(cells)
+
+
+def _normalised(weights: Floats) -> Floats:
+    return weights / weights[weights > 0].mean()
+
+
+def _area_precision(area: Floats) -> Floats:
+    typical = np.median(area[area > 0]) if area.any() else 1
+    return np.clip(area / typical, 0.01, 100) ** AREA_POWER
+
+
+def _reliability(by_area: Floats, residuals: Floats) -> tuple[Floats, float]:
+    """The weights that Student's t gives these residuals, and the variance of one whose weight is 1."""
+    squares, rows = by_area * residuals**2 + 1e-24, by_area > 0
+    weights = _normalised(by_area / (TAIL_FREEDOM + squares / squares[rows].mean()))
+    return weights, float((weights * residuals**2)[rows].mean() + 1e-24)
+
+
+def _gains(circles: Circles, effect: Floats, observed: Floats, precision: Floats) -> Floats:
+    """(region,) how strongly each responds to the weather that the slopes describe, with a mean of about 1."""
+    xx, xy = (precision * effect**2).sum(axis=0), (precision * effect * observed).sum(axis=0)
+    if xy.sum() <= 0:
+        return np.ones(len(xx), np.float32)
+    return np.maximum(circles.slopes(xx, xy) * xx.sum() / xy.sum(), LEAST_GAIN).astype(np.float32)
+
+
+def _with_severe_losses(panel: Panel, design: Responses, terms: Floats, slopes: Floats) -> tuple[Responses, Floats]:
+    """A loss is severe from one standard deviation beyond the region's usual one. Also gives the (row,) excess."""
+    loss = terms @ slopes
+    start = region_means(panel, loss) + anomalies(panel, loss).std()
+    excess = np.maximum(loss - start[panel.weather.region], 0)
+    return replace(
+        design, loss_slopes=slopes.tolist(), loss_start=start.tolist(), loss_limit=float(excess.max())
+    ), excess

@@ -1,0 +1,66 @@
+"""Cross-products by year of columns from which each region's own level and trend are taken out."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cropyield_cli.geometry import distances_km
+from cropyield_cli.models.panel import Floats, Panel
+from cropyield_cli.models.posterior import Timeline
+
+TREND_RIDGE = 0.05
+"""Keeps the trend of a region with one or two years defined."""
+SHOCK_VARIANCE = 0.03
+"""Of the shock that neighbours share, over a row's own. The true ratio is far higher, but would leave the slopes to
+local contrasts, which are partly errors of interpolation."""
+SHOCK_RANGE_KM = 300
+LANDMARKS = 40
+
+
+@dataclass(frozen=True)
+class Within:
+    weights: Floats
+    """(year, region), with a mean of 1 over the rows."""
+    basis: Floats
+    """(year, power)"""
+    projections: Floats
+    """(region, power, year)"""
+    shocks: Floats
+    """(region, pattern): a root of the shared shock's covariance."""
+
+    @classmethod
+    def of(cls, panel: Panel, timeline: Timeline, weights: Floats) -> Self:
+        basis = np.column_stack([np.ones(len(panel.years)), timeline.powers(panel.years)])
+        weighted = weights.T[:, None, :] * basis.T
+        ridge = np.diag([1e-9] + [TREND_RIDGE] * timeline.degree)
+        projections = np.linalg.solve(weighted @ basis + ridge, weighted)
+        return cls(weights, basis, projections, _shock_patterns(panel.places.positions))
+
+    def detrended(self, cells: Floats) -> Floats:
+        """Of (year, region, column) values; zero where there is no row."""
+        coefficients = self.projections.astype(cells.dtype) @ cells.swapaxes(0, 1)
+        left = cells - np.tensordot(self.basis.astype(cells.dtype), coefficients, (1, 1))
+        left[self.weights == 0] = 0
+        return left
+
+    def products(self, cells: Floats, weights: Floats) -> Floats:
+        """(year, column, column), by generalised least squares."""
+        products = np.empty((len(cells), cells.shape[2], cells.shape[2]))
+        for year, roots in enumerate(np.sqrt(weights).astype(cells.dtype)):
+            rows = np.flatnonzero(roots)
+            columns, shocks = cells[year, rows] * roots[rows, None], self.shocks[rows] * roots[rows, None]
+            root = np.linalg.cholesky(np.eye(shocks.shape[1]) + shocks.T @ shocks)
+            shared = (np.linalg.inv(root) @ shocks.T).astype(cells.dtype) @ columns
+            products[year] = columns.T @ columns - shared.T @ shared
+        return products
+
+
+def _shock_patterns(positions: Floats) -> Floats:
+    """Nyström's approximation of an exponential covariance, on landmarks that lie as far apart as they can."""
+    landmarks, distances = [0], distances_km(positions[:1], positions)
+    while len(landmarks) < LANDMARKS and distances.min(axis=0).max() > 1:
+        landmarks.append(int(distances.min(axis=0).argmax()))
+        distances = np.vstack([distances, distances_km(positions[landmarks[-1:]], positions)])
+    covariance = SHOCK_VARIANCE * np.exp(-distances / SHOCK_RANGE_KM)
+    return np.linalg.solve(np.linalg.cholesky(covariance[:, landmarks]), covariance).T
