@@ -30,8 +30,10 @@ def _on_arcs(model: NetworkModel, support: Support, arcs: pd.DataFrame) -> str:
     tested = arcs[(arcs["target"] == model.outcome) & (arcs["source"] != model.outcome) & ~arcs["required"]]
     ranked = tested.sort_values("strength", ascending=False, kind="stable")
     if ranked["supported"].any():
-        named = ", ".join(f"{_source(it)} ({it['strength']:.0%})" for _, it in ranked[ranked["supported"]].iterrows())
-        return f"The data support an {subject} for {named}: each is in more resamples than {chance}."
+        named = ", ".join(
+            f"{_source(it)} ({it['strength']:.0%} of resamples)" for _, it in ranked[ranked["supported"]].iterrows()
+        )
+        return f"The data support an arc into {model.outcome} from {named}, against {chance}."
     strongest = ranked.iloc[0]
     return (
         f"No {subject} is supported. The strongest, from {_source(strongest)}, is in {strongest['strength']:.0%} of "

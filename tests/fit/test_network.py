@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from cropyield_cli.errors import UserError
+from cropyield_cli.simulate.field import Field
+from cropyield_cli.simulate.grid_layouts import write_nex_gddp
 from tests.running import run_study, write_study
 
 REGIONS, YEARS = ["a", "b", "c"], np.arange(1981, 2021)
@@ -96,25 +98,29 @@ def test_scenarios_recover_the_truth(output):
     assert floored[["projected", "extrapolated"]].to_numpy().tolist() == [[0, 1]] * 3
 
 
-def test_climate_models_without_humidity_leave_it_as_observed(tmp_path):
-    units = {"temperature": "C", "precip": "mm"}
-    changes = {"path": "monthly.csv", "baseline": [1981, 2010], "units": units}
+def test_change_factors_and_climate_runs_without_humidity(tmp_path):
+    changes = {"path": "monthly.csv", "baseline": [1981, 2010], "units": {"temperature": "C", "precip": "mm"}}
     scenarios = {
-        "run": {"weather": "model", "years": [2041, 2080]},
-        "deltas": {"changes": changes, "years": [2061, 2070]},
+        "run": {"weather": "model", "years": [2061, 2062]},
+        "deltas": {"changes": changes, "years": [2061, 2080]},
     }
     study = simulate(tmp_path, scenarios=scenarios, validation={"holdout": [2018, 2019]})
-    days = pd.read_csv(tmp_path / "weather.csv", parse_dates=["date"]).drop(columns="humidity")
-    later = days.assign(date=days.date + pd.DateOffset(years=60), tmin=days.tmin + 2, tmax=days.tmax + 2)
-    later.to_csv(tmp_path / "model.csv", index=False)
+    write_nex_gddp(tmp_path / "runs", Field.covering((-1, 8, 3, 10), 1.0), [2061, 2062])
     months = pd.MultiIndex.from_product([range(1981, 2091), range(1, 13)], names=["year", "month"]).to_frame(
         index=False
     )
     months = months.assign(member="m", temperature=25 + 2 * (months.year > 2030), precip=100)
     months.to_csv(tmp_path / "monthly.csv", index=False)
-    source = json.dumps({"dataset": "table", "path": "model.csv", "units": units})
-    summary = table(run_study(study, "project", assignments=[f"weather.model={source}"]), "project/summary")
-    assert summary["change_pct"].tolist() == pytest.approx([100 * 2 * PER_DEGREE / 4] * 2, rel=0.15)
+    output = run_study(study, "project", assignments=["weather.model={dataset: nex-gddp, path: runs}"])
+
+    effects = table(output, "fit/net/coefficients").set_index("term")["estimate"]
+    observed = table(output, "exposure/observed").groupby("region")[effects.index].mean()
+    for scenario, source in {"run": "model", "deltas": "observed"}.items():
+        future = table(output, f"exposure/scenarios/{scenario}/{source}").groupby("region").mean(numeric_only=True)
+        shift = (future - observed)[effects.index].fillna(0) @ effects
+        regions = table(output, f"project/{scenario}/net/regions")
+        assert (regions["projected"] - regions["baseline"]).tolist() == pytest.approx(shift.tolist(), abs=1e-4)
+        assert shift.abs().min() > 0.1
 
 
 def test_forecasts_do_not_see_the_held_out_years(tmp_path):

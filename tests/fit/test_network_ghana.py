@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pandas as pd
-import pytest
 import shapely
 
 from cropyield_cli.simulate.regions import Regions, write_regions
@@ -42,7 +41,7 @@ def test_the_template_finds_the_one_crop_that_answers_to_rain(cli, tmp_path):
     simulate_the_north(tmp_path / "data")
     quick = ["models.network.resamples=200", "models.as-published=null", "validation.rolling.from=2020"]
     for crop, expected in {"Maize": ["precip"], "Rice": [], "Sorghum": []}.items():
-        output = run_study(tmp_path / "study.yaml", "fit", assignments=[*quick, f"yields.keep.CROP={crop}"])
+        output = run_study(tmp_path / "study.yaml", "fit", assignments=[*quick, f"yields.crop={crop}"])
         strengths = pd.read_parquet(output / "fit/network/strengths.parquet")
         assert strengths[strengths.supported].source.tolist() == expected
 
