@@ -19,7 +19,7 @@ OBSERVED = "observed"
 class Runs:
     job: Job
     weights: Weights
-    _feeds: dict[tuple[str, str | None], dict[str, Feed]] = field(default_factory=dict)
+    _known: dict[tuple[str, str | None], dict[str, Run]] = field(default_factory=dict)
 
     def observed(self, source: str) -> Run:
         runs = self.members(source, None)
@@ -32,34 +32,29 @@ class Runs:
 
     def members(self, source: str, experiment: str | None) -> dict[str, Run]:
         """Each member's historical run, carried on by the experiment."""
+        if (source, experiment) not in self._known:
+            self._known[source, experiment] = self._members(source, experiment)
+        return self._known[source, experiment]
+
+    def _members(self, source: str, experiment: str | None) -> dict[str, Run]:
         lender = self.job.study.weather[source].precip_from
+        lenders = self._feeds_of(lender, experiment) if lender else {}
         runs = {}
         for member, feed in self._feeds_of(source, experiment).items():
             if absent := [variable for variable in CORE[:2] if variable not in feed.series]:
                 raise UserError(f"weather.{source}: there is no {absent[0]} for '{member}'. Check `path`.")
-            rain = self._lent(source, lender, member, experiment) if lender else feed
-            series = {variable: it for variable, it in feed.series.items() if variable != "precip"}
-            if rain is feed and _rain_is_on_the_same_cells(feed):
-                own, lent = feed, None
-            else:
-                own, lent = replace(feed, series=series), replace(rain, series={"precip": rain.series["precip"]})
-            spans = [it.span() for it in (own, lent) if it]
-            first, last = max(span[0] for span in spans), min(span[1] for span in spans)
-            runs[member] = Run(source, own.files[0].calendar, own, lent, first, last)
+            own, lent = feed, None
+            if lender or not _rain_is_on_the_same_cells(feed):
+                rain = _lender_of(source, member, lenders) if lender else feed
+                own = replace(feed, series={name: it for name, it in feed.series.items() if name != "precip"})
+                lent = replace(rain, series={"precip": rain.series["precip"]})
+            firsts, lasts = zip(*(it.span() for it in (own, lent) if it), strict=True)
+            runs[member] = Run(source, own.files[0].calendar, own, lent, max(firsts), min(lasts))
         return runs
 
-    def _lent(self, source: str, lender: str, member: str, experiment: str | None) -> Feed:
-        feeds = self._feeds_of(lender, experiment)
-        feed = feeds.get(member) or (next(iter(feeds.values())) if len(feeds) == 1 and member == OBSERVED else None)
-        if feed is None or "precip" not in feed.series:
-            raise UserError(f"weather.{source}.precip_from: '{lender}' has no rain for '{member}'. Check its `path`.")
-        return feed
-
     def _feeds_of(self, source: str, experiment: str | None) -> dict[str, Feed]:
-        if (source, experiment) not in self._feeds:
-            is_grid = isinstance(self.job.study.weather[source], GridWeather)
-            self._feeds[source, experiment] = self._grids(source, experiment) if is_grid else self._sites(source)
-        return self._feeds[source, experiment]
+        is_grid = isinstance(self.job.study.weather[source], GridWeather)
+        return self._grids(source, experiment) if is_grid else self._sites(source)
 
     def _sites(self, source: str) -> dict[str, Feed]:
         path = self.job.store.path(f"ingest/weather/{source}.nc")
@@ -79,6 +74,13 @@ class Runs:
             member: Feed(self.job.folder, {name: Series.of(it) for name, it in variables.items()}, grids, weights)
             for member, variables in grouped.items()
         }
+
+
+def _lender_of(source: str, member: str, lenders: dict[str, Feed]) -> Feed:
+    feed = next(iter(lenders.values())) if len(lenders) == 1 and member == OBSERVED else lenders.get(member)
+    if feed is None or "precip" not in feed.series:
+        raise UserError(f"weather.{source}.precip_from: that source has no rain for '{member}'. Check its `path`.")
+    return feed
 
 
 def _of_experiment(source: str, files: list[GridFile], experiment: str | None) -> list[GridFile]:

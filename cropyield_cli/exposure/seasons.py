@@ -10,9 +10,8 @@ from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.exposure.formulas import vectorised
 from cropyield_cli.exposure.kernels import Indices, Reals
 from cropyield_cli.exposure.measures import MEAN, WEIGHT
-from cropyield_cli.study.exposure import Season
+from cropyield_cli.study.exposure import SPIN_UP_DAYS, Season
 
-SPIN_UP_DAYS = 180
 MOST_LACKING = 3
 """Days that a month, or the window of an onset, may lack."""
 NO_START = -1

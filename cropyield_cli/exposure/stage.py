@@ -17,7 +17,7 @@ from cropyield_cli.store.steps import Step
 
 
 def run(job: Job) -> None:
-    runs = Runs(job, Weights(job, job.steps[0].lineage()["ingest/regions"].key))
+    runs = Runs(job, Weights(job))
     _tidy_cache(job, runs.weights)
     for later in (False, True):
         steps = [step for step in job.steps if holds_season(job, step) == later]

@@ -1,5 +1,6 @@
 """Each cell's weight in each region: built once for a grid's coordinates, and kept."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
+from cropyield_cli import __version__
 from cropyield_cli.datasets.grids.catalogue import Grid
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.exposure import cache
@@ -26,7 +28,6 @@ LONE_CELL_STEP = {"metdata": 1 / 24, "maca": 1 / 24, "prism": 1 / 24, "topowx": 
 @dataclass(frozen=True)
 class Weights:
     job: Job
-    regions_key: str
 
     @cached_property
     def regions(self) -> list[str]:
@@ -36,7 +37,8 @@ class Weights:
     def folder(self) -> Path:
         """A folder for these regions and this crop raster; those for others are of no more use."""
         crop = required(self.job.study.regions, "regions").weights
-        key = digest([self.regions_key, crop and [crop.settings(), fingerprints(self.job.folder, [crop.path])]])
+        places = hashlib.sha256(repr(self._columns("region", "geometry", "lon", "lat")).encode()).hexdigest()
+        key = digest([__version__, places, crop and [crop.settings(), fingerprints(self.job.folder, [crop.path])]])
         return self.job.store.cache.resolve() / "weights" / key
 
     def of_sites(self, shares: Shares, key: str) -> Path:

@@ -10,6 +10,8 @@ from cropyield_cli.study.base import Celsius, OneOrMany, Section
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 MONTH_LENGTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 DEFAULT_BINS = (-5, 45)
+SPIN_UP_DAYS = 180
+"""For which the water balance runs before the season."""
 
 
 def _month_and_day(given: Any) -> str:

@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from cropyield_cli.errors import UserError
+from cropyield_cli.simulate.field import Field
+from cropyield_cli.simulate.grid_layouts import write_maca, write_nex_gddp
+from tests.exposure.studies import GROWING, exposure, random_weather, steady, study, write_table
+
+ONE = {"a": (-94, 41, -93, 42)}
+DATES = pd.date_range("2001-01-01", "2003-12-31")
+
+
+def test_change_factors_act_on_observed_years_in_turn(tmp_path):
+    weather = write_table(tmp_path, DATES, steady(np.c_[DATES.year - 1981], 2))
+    rows = pd.MultiIndex.from_product([["m", "n"], range(1990, 2071), range(1, 13)], names=["member", "year", "month"])
+    series = rows.to_frame(index=False)
+    later = (series.year > 2020) & (series.month == 7) & (series.member == "m")
+    series.assign(tmin=5 + 2 * later, tmax=15 + 6 * later, precip=50 + 25 * later).to_csv(
+        tmp_path / "c.csv", index=False
+    )
+    changes = {"path": "c.csv", "units": {"temperature": "C", "precip": "mm"}, "baseline": [1991, 2010]}
+    file = study(
+        tmp_path, weather, ONE, years=(2001, 2003), scenarios={"s": {"changes": changes, "years": [2050, 2052]}}
+    )
+    table = exposure(file, "scenarios/s/observed")
+    assert table.year.tolist() == [2050, 2051, 2052] * 2
+    assert table.precip.tolist() == pytest.approx([93] * 3 + [62] * 3)
+    changed, unchanged = table.temperature.to_numpy().round(3).reshape(2, 3)
+    assert sorted(changed - 4) == sorted(unchanged) == [20, 21, 22]
+    assert (changed - 4 != unchanged).all()
+    assert (np.diff(unchanged) % 3 == 1).all()
+
+
+def test_a_season_is_held_unless_it_is_to_shift(tmp_path):
+    rising = np.c_[DATES.day_of_year - 10 * (DATES.year - 2001)] / 10
+    scenarios = {"held": {"warming": 2}, "shifting": {"warming": 2, "season": "shifting"}}
+    file = study(
+        tmp_path, write_table(tmp_path, DATES, steady(rising)), ONE, {"onset": 10}, (2001, 2003), scenarios=scenarios
+    )
+    names = ["observed", "scenarios/shifting/observed", "scenarios/held/observed", "scenarios/held/observed.historical"]
+    tables = [exposure(file, name) for name in names]
+    starts = [table.groupby("year").start_day.first().tolist() for table in tables]
+    assert starts == [[110, 120, 130], [90, 100, 110], [120] * 3, [120] * 3]
+    assert (tables[2].temperature - tables[3].temperature).to_numpy() == pytest.approx(2, abs=1e-4)
+    assert not (tmp_path / "out/exposure/scenarios/shifting/observed.historical.parquet").exists()
+
+
+def field(warming):
+    plain = Field.covering((-94, 41, -93, 42), 0.5)
+    return Field(plain.lon, plain.lat, warming=warming)
+
+
+def ensemble(folder, dataset, **scenario):
+    sources = {"observed": write_table(folder, DATES, steady(20)), "models": {"dataset": dataset, "path": "runs/*.nc"}}
+    scenarios = {"s": {"weather": "models", "years": [2003, 2003]} | scenario}
+    return study(folder, sources, ONE, years=(2002, 2003), scenarios=scenarios)
+
+
+def test_each_member_has_its_own_calendar_and_historical_run(tmp_path):
+    for model, calendar, bias in (("CanESM5", "noleap", 0), ("UKESM1-0-LL", "360_day", 3)):
+        write_nex_gddp(tmp_path / "runs", field(bias), [2002], model, "historical", calendar)
+        write_nex_gddp(tmp_path / "runs", field(bias), [2003], model, "ssp585", calendar)
+    file = ensemble(tmp_path, "nex-gddp")
+    future, past = exposure(file, "scenarios/s/models"), exposure(file, "scenarios/s/models.historical")
+    assert future[["member", "year", "days"]].values.tolist() == [["CanESM5", 2003, 31], ["UKESM1-0-LL", 2003, 30]]
+    assert past.year.tolist() == [2002, 2003] * 2
+    assert past.temperature[2] - past.temperature[0] == pytest.approx(3, abs=0.5)
+    assert past.temperature[1::2].tolist() == future.temperature.tolist()
+
+
+def test_experiments_and_years_must_be_there(tmp_path):
+    for experiment, warming in (("rcp45", 2), ("rcp85", 4)):
+        write_maca(tmp_path / "runs", field(warming), [2003], experiment=experiment)
+    with pytest.raises(UserError, match="rcp45, rcp85"):
+        exposure(ensemble(tmp_path, "maca"))
+    with pytest.raises(UserError, match="'CanESM2'.*no data for 2004"):
+        exposure(ensemble(tmp_path, "maca", experiment="rcp45", years=[2003, 2004]))
+    low, high = (exposure(ensemble(tmp_path, "maca", experiment=it), "scenarios/s/models") for it in ("rcp45", "RCP85"))
+    assert high.temperature[0] - low.temperature[0] == pytest.approx(2, abs=1e-3)
+
+
+def test_the_outlook_completes_the_season_with_each_past_year(tmp_path):
+    weather = random_weather(DATES, (1,))
+    known = DATES <= "2003-07-29"
+    settings = {"season": GROWING, "years": (2001, 2003), "exposure": {"water_balance": True}}
+    source = write_table(tmp_path, DATES[known], {name: values[known] for name, values in weather.items()})
+    file = study(tmp_path, source, ONE, **settings)
+    assert exposure(file).query("year == 2003").precip.notna().tolist() == [True] * 3 + [False] * 4
+    outlook = exposure(file, "observed.outlook")
+    assert outlook.member.unique().tolist() == ["2001", "2002"]
+    assert outlook.observed_share.to_numpy() == pytest.approx(120 / 214)
+
+    spliced = {name: np.where(known[:, None], values, np.roll(values, 730, axis=0)) for name, values in weather.items()}
+    whole = exposure(study(tmp_path, write_table(tmp_path, DATES, spliced), ONE, **settings)).query("year == 2003")
+    assert (outlook.query("member == '2001'")[whole.columns].to_numpy() == whole.to_numpy()).all()
+    assert not (tmp_path / "out/exposure/observed.outlook.parquet").exists()
