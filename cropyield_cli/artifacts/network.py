@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import xarray as xr
+import netCDF4
+import numpy as np
 
 from cropyield_cli.models.network.normals import Normals
 from cropyield_cli.models.panel import Floats, Places
@@ -23,21 +24,27 @@ class SavedNetwork:
 
 def write_network(draft: Draft, artifact: str, saved: SavedNetwork, model: NetworkModel, places: Places) -> None:
     normals = saved.normals
-    variables = {
+    labels = {"node": model.nodes, "other_node": model.nodes, "region": places.ids, "variable": model.names}
+    variables = {name: ((name,), np.array(values)) for name, values in labels.items()} | {
         "covariance": (("draw", "node", "other_node"), saved.covariance),
-        "normal": (("region", "power", "variable"), normals.polynomial, {"origin": normals.middle}),
+        "normal": (("region", "power", "variable"), normals.polynomial),
         "normal_spread": (("power", "other_power"), normals.spread),
-        "scale": ("variable", normals.scale),
-        "lowest": ("variable", saved.lowest),
-        "highest": ("variable", saved.highest),
+        "scale": (("variable",), normals.scale),
+        "lowest": (("variable",), saved.lowest),
+        "highest": (("variable",), saved.highest),
     }
-    labels = {"node": model.nodes, "other_node": model.nodes, "region": list(places.ids), "variable": list(model.names)}
-    stamp = draft.stamp({"covariance": "1", "normal": "the variable's unit per decade^power"})
-    xr.Dataset(variables, labels, stamp).to_netcdf(draft.path(artifact), engine="netcdf4")
+    with netCDF4.Dataset(draft.path(artifact), "w") as file:
+        file.setncatts(draft.stamp({"covariance": "1", "normal": "the variable's unit per decade^power"}))
+        file.trend_origin = normals.middle
+        for name, (dimensions, values) in variables.items():
+            for dimension, size in zip(dimensions, values.shape, strict=True):
+                if dimension not in file.dimensions:
+                    file.createDimension(dimension, size)
+            file.createVariable(name, values.dtype, dimensions)[:] = values
 
 
 def read_network(path: Path) -> SavedNetwork:
-    file = xr.load_dataset(path, engine="netcdf4")
-    arrays = {name: values.to_numpy() for name, values in file.items()}
-    normals = Normals(arrays["normal"], float(file["normal"].attrs["origin"]), arrays["scale"], arrays["normal_spread"])
-    return SavedNetwork(arrays["covariance"], normals, arrays["lowest"], arrays["highest"])
+    with netCDF4.Dataset(path) as file:
+        file.set_auto_mask(False)
+        normals = Normals(file["normal"][:], float(file.trend_origin), file["scale"][:], file["normal_spread"][:])
+        return SavedNetwork(file["covariance"][:], normals, file["lowest"][:], file["highest"][:])
