@@ -1,6 +1,7 @@
 """The regions and yields that ingest wrote."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -34,12 +35,15 @@ class Records:
 
     def latest(self, column: str) -> Floats:
         """(region,) the last value reported."""
-        return self.yields.groupby("region")[column].last().reindex(range(len(self.places))).to_numpy(float)
+        return self._latest[column].to_numpy(float)
+
+    @cached_property
+    def _latest(self) -> pd.DataFrame:
+        return self.yields.select_dtypes("number").groupby("region").last().reindex(range(len(self.places)))
 
     def with_latest_covariates(self, weather: Weather) -> Weather:
         """For seasons without yields, each region keeps its last irrigated share, fertiliser use and so on."""
-        names = self.yields.select_dtypes("number").columns.difference(["region", "year"])
-        return replace(weather, covariates={name: self.latest(name)[weather.region] for name in names})
+        return replace(weather, covariates={name: self.latest(name)[weather.region] for name in self._latest})
 
     def latest_area(self) -> Floats:
         """(region,) weights for years without yields; zero for a region that never had any."""

@@ -1,7 +1,7 @@
 """Exposure tables as seasons of weather, one member at a time."""
 
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -17,13 +17,6 @@ from cropyield_cli.study.study import Study, required
 OBSERVED = "observed"
 KEYS = ("member", "region", "year", "month")
 _HDF5 = threading.Lock()  # the library is not safe in threads
-
-
-@dataclass(frozen=True)
-class Seasons:
-    weather: Weather
-    """The seasons in which no month lacks temperature or rain."""
-    incomplete: int
 
 
 class ExposureTable:
@@ -44,7 +37,8 @@ class ExposureTable:
     def members(self) -> list[str]:
         return list(self._row_groups)
 
-    def read(self, member: str = OBSERVED) -> Seasons:
+    def read(self, member: str = OBSERVED) -> Weather:
+        """The seasons in which no month lacks temperature or rain."""
         with pq.ParquetFile(self._path, read_dictionary=["region"]) as file:
             table = file.read_row_groups(self._row_groups[member], [*KEYS[1:], *self.columns], use_threads=False)
         names = table["region"].combine_chunks()
@@ -62,7 +56,7 @@ class ExposureTable:
         complete = np.isfinite(sum(it.sum(axis=1) for it in weather.heat_and_rain().values()))
         if not complete.all():
             weather = weather.take(complete)
-        return Seasons(self._with_hours(weather, member) if self._bins else weather, int((~complete).sum()))
+        return self._with_hours(weather, member) if self._bins else weather
 
     def _with_hours(self, weather: Weather, member: str) -> Weather:
         import xarray as xr

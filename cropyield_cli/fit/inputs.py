@@ -28,7 +28,7 @@ class Inputs:
 def read_inputs(job: Job, model: str) -> Inputs:
     study, settings = job.study, job.study.models[model]
     records = read_records(job.store)
-    weather = exposure_table(job, records, model, f"exposure/{study.weather_of(model)}.parquet").read().weather
+    weather = exposure_table(job, records, model, f"exposure/{study.weather_of(model)}.parquet").read()
     by_area = isinstance(settings, PanelModel) and settings.weights == "area"
     if by_area and not records.has_area:
         raise UserError("`weights: area` needs harvested areas. Name their column in `yields.columns.area`.")
@@ -36,7 +36,7 @@ def read_inputs(job: Job, model: str) -> Inputs:
     by_heat = None
     if study.validation.hottest:
         first = ExposureTable(job.store.path(f"exposure/{study.observed_weather()[0]}.parquet"), records.places, study)
-        ranked, _ = _join(records, first.read().weather, in_logs=False, by_area=False, covariates=())
+        ranked, _ = _join(records, first.read(), in_logs=False, by_area=False, covariates=())
         by_heat = hottest_first(ranked.weather, ranked.area)
     splits = make_splits(study.validation, study.years, panel.years, study.seed, by_heat)
     return Inputs(records, weather, panel, excluded, splits)
@@ -48,7 +48,7 @@ def read_completions(job: Job, model: str, inputs: Inputs) -> list[Weather]:
     if not job.store.path(artifact).exists():
         return []
     table = exposure_table(job, inputs.records, model, artifact)
-    return [table.read(member).weather for member in table.members]
+    return [table.read(member) for member in table.members]
 
 
 def exposure_table(job: Job, records: Records, model: str, artifact: str) -> ExposureTable:

@@ -8,7 +8,6 @@ import numpy as np
 
 from cropyield_cli.artifacts.draws import read_posterior
 from cropyield_cli.artifacts.records import Records
-from cropyield_cli.artifacts.seasons import Seasons
 from cropyield_cli.errors import UserError
 from cropyield_cli.models.panel import Floats, Weather
 from cropyield_cli.models.posterior import Design, Parameters
@@ -17,6 +16,7 @@ from cropyield_cli.project.outputs import Member
 from cropyield_cli.project.yields import Expected, Predictor, expected_yields
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
+from cropyield_cli.study.base import span
 
 POOLED_DRAWS = 8000
 FEWEST_DRAWS = 250
@@ -37,25 +37,37 @@ class Projector:
     design: Design
     predictor: Predictor
     technology_year: int
+    years: int
+    """How many the scenario should have."""
     ranges: dict[str, Any]
 
     @classmethod
     def of(cls, job: Job, step: Step, records: Records, members: int) -> Self:
         posterior = read_posterior(job.store.path(f"fit/{step.model}/draws.nc"))
         facts = json.loads(job.store.path(f"fit/{step.model}/fit.json").read_bytes())
-        year = job.study.scenarios[step.scenario].technology_year or facts["years"][-1]
+        scenario = job.study.scenarios[step.scenario]
+        year = scenario.technology_year or facts["years"][-1]
         count = min(len(posterior.draws), max(FEWEST_DRAWS, POOLED_DRAWS // members))
         thinned = posterior.draws.take(np.arange(count) * len(posterior.draws) // count)
         parameters = Parameters.stack([posterior.estimate, thinned])
         rest = parameters.technology(posterior.timeline, year)
         predictor = Predictor(parameters.slopes, rest, job.study.models[step.model].response)
-        return cls(step, records, posterior.design, predictor, year, facts["ranges"])
+        return cls(
+            step,
+            records,
+            posterior.design,
+            predictor,
+            year,
+            len(span(scenario.years or job.study.years)),
+            facts["ranges"],
+        )
 
     def baseline(self, weather: Weather, own: bool) -> Baseline:
         return Baseline(self._expected(weather, self.records.latest_area()), self._start_day(weather), own)
 
-    def project(self, name: str, weight: float, baseline: Baseline, future: Seasons) -> Member:
-        weather, area = future.weather, self.records.latest_area() * baseline.expected.present.any(axis=1)
+    def project(self, name: str, weight: float, baseline: Baseline, weather: Weather) -> Member:
+        known = baseline.expected.present.any(axis=1)
+        area = self.records.latest_area() * known
         expected = self._expected(weather, area)
         if not area @ expected.present.any(axis=1):
             raise UserError(
@@ -67,7 +79,7 @@ class Projector:
             weight,
             compare(baseline.expected, expected, area),
             extrapolated=share_beyond(weather, self.ranges, len(area)),
-            missing_share=future.incomplete / (future.incomplete + len(weather)),
+            missing_share=1 - expected.present[known].sum() / (known.sum() * self.years),
             season_shift=self._start_day(weather) - baseline.start_day,
             own_baseline=baseline.own,
         )

@@ -51,12 +51,12 @@ def _project(job: Job, steps: list[Step], records: Records) -> None:
     shared: list[Baseline] = []
     for projector in projectors:
         observed = past if past and OBSERVED in past.members else table(study.weather_of(projector.step.model))
-        shared.append(projector.baseline(observed.read().weather, own=False))
+        shared.append(projector.baseline(observed.read(), own=False))
 
     def project(member: str) -> list[Member]:
         baselines, seasons = shared, future.read(member)
         if past and member != OBSERVED and member in past.members:
-            history = past.read(member).weather
+            history = past.read(member)
             baselines = [projector.baseline(history, own=True) for projector in projectors]
         pairs = zip(projectors, baselines, strict=True)
         return [projector.project(member, weights[member], baseline, seasons) for projector, baseline in pairs]

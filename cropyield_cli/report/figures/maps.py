@@ -88,10 +88,10 @@ def maps(layout: Map, values: Mapping[str, pd.Series], label: str, most_columns:
 def _nearest_areas(points: np.ndarray) -> np.ndarray:
     distinct, which = np.unique(points, axis=0, return_inverse=True)
     around = nearest(distinct, distinct, 4)[:, -1]
-    reach = 0.8 * np.median(np.linalg.norm(distinct - distinct[around], axis=1)) or 1e4
-    discs = shapely.buffer(shapely.points(distinct), reach, quad_segs=4)
     if len(distinct) == 1:
-        return discs[which]
+        return shapely.buffer(shapely.points(points), 1e4)
+    spacing = np.linalg.norm(distinct - distinct[around], axis=1)
+    discs = shapely.buffer(shapely.points(distinct), 0.85 * np.minimum(spacing, 2 * np.median(spacing)), quad_segs=4)
     extent = shapely.box(*shapely.total_bounds(discs))
     cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(distinct), extend_to=extent, ordered=True))
     return shapely.intersection(cells, discs)[which]

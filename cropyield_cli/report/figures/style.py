@@ -67,9 +67,9 @@ def colour(index: int) -> str:
 
 
 def palette(names: Sequence[str]) -> Palette:
-    """A line style for each name, to keep through all figures. Dashes tell lines apart once the colours run out."""
-    dashes = ("-", "--", ":")
-    return {name: {"color": colour(at), "linestyle": dashes[at // len(COLOURS) % 3]} for at, name in enumerate(names)}
+    """A line style for each name, to keep through all figures. Dashes let a line show through another."""
+    dashes = ("-", "--", "-.")
+    return {name: {"color": colour(at), "linestyle": dashes[at % 3]} for at, name in enumerate(names)}
 
 
 def band(

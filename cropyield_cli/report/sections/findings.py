@@ -93,6 +93,8 @@ def _projection(results: Results, scenario: str, rows: pd.DataFrame) -> str:
     if len(rows) > 1:
         least, most = rows["change_pct"].min(), rows["change_pct"].max()
         text += f" The {len(rows)} models range from {signed(least)}% to {signed(most)}%."
+    if abs(shift := row["season_shift_days"]) >= 1:
+        text += f" The season starts {counted(round(abs(shift)), 'day')} {'later' if shift > 0 else 'earlier'}."
     outside = row["extrapolated_share"]
     if outside < 0.0005:
         return f"{text} Next to none of these seasons has heat or rain outside the range that was fitted."
