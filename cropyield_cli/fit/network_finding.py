@@ -35,10 +35,11 @@ def _on_arcs(model: NetworkModel, support: Support, arcs: pd.DataFrame) -> str:
         )
         return f"The data support an arc into {model.outcome} from {named}, against {chance}."
     strongest = ranked.iloc[0]
+    untested = "" if (ranked["lag"] == 0).any() else " Arcs from the same season's weather were not tested."
     return (
         f"No {subject} is supported. The strongest, from {_source(strongest)}, is in {strongest['strength']:.0%} of "
-        f"resamples, against {chance}. The paper's finding, that this season's and the last season's weather are "
-        f"linked to {model.outcome}, does not appear in these data."
+        f"resamples, against {chance}. The paper's finding, that weather is linked to {model.outcome}, "
+        f"does not appear in these data.{untested}"
     )
 
 
