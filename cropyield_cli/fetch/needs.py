@@ -28,11 +28,13 @@ def days_needed(study: Study, name: str, years: tuple[int, int]) -> list[date]:
 
 
 def _stretch(study: Study, year: int) -> tuple[date, date]:
-    """An onset season may fall anywhere in its year."""
+    """An onset season may begin on any day of its year."""
     first, last = date(year, 1, 1), date(year, 12, 31)
     season = study.exposure.season if study.exposure else None
     if season and season.start and season.end:
         first, last = _day(year - (season.start > season.end), season.start), _day(year, season.end)
+    elif season:
+        last += timedelta(season.days - 1)
     return (date(year, 1, 1) - timedelta(DAYS_BEFORE) if study.needs().water_balance else first), last
 
 

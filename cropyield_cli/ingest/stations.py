@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 
 from cropyield_cli.datasets.stations.findings import Finding
 from cropyield_cli.datasets.stations.gather import Gatherer, Stations
-from cropyield_cli.datasets.stations.interpolate import estimate, link_stations
+from cropyield_cli.datasets.stations.interpolate import Network, estimate, link_stations
 from cropyield_cli.datasets.stations.leave_out import COLUMNS, leave_out
 from cropyield_cli.datasets.stations.places import read_locations
 from cropyield_cli.datasets.stations.quality import clean, months_of
 from cropyield_cli.datasets.stations.readers import READERS
 from cropyield_cli.datasets.stations.sites import Neighbours, Sites, nearest_site_km, place_sites, site_neighbours
 from cropyield_cli.errors import UserError, listing
-from cropyield_cli.geometry import positions_km
 from cropyield_cli.progress import log
 from cropyield_cli.store.daily import DAYS_BEFORE, UNITS, DailyWeather, write_daily
 from cropyield_cli.store.draft import Draft
@@ -32,19 +31,15 @@ def ingest_stations(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -
     source, key = job.study.weather[step.weather], f"weather.{step.weather}"
     assert isinstance(source, StationWeather)
     sites, limit = place_sites(regions), source.max_distance_km
+    if job.study.regions and job.study.regions.weights:
+        log.warning("%s: `regions.weights` applies to grids only; station weather is weighted by area.", key)
     stations, findings = _read(job, source, sites, key)
     findings += clean(stations, key)
-    values, scores, month = {}, [], months_of(stations)
-    for variable in [it for it in UNITS if it in stations.values]:
-        reports = ~np.isnan(stations.values[variable]).all(axis=1)
-        if not reports.any():
-            continue
-        positions = positions_km(*stations.places[reports].T)
-        network = link_stations(variable, stations.values.pop(variable)[reports], month, positions, limit)
-        neighbours = site_neighbours(sites, positions, limit)
-        values[variable] = np.empty((len(month), len(neighbours)), np.float32)
-        for site, series in enumerate(in_order(partial(estimate, network), neighbours, job.workers)):
-            values[variable][:, site] = series
+    values, scores = {}, []
+    for variable in [it for it in UNITS if it in stations.values and not np.isnan(stations.values[it]).all()]:
+        network = link_stations(variable, stations.values.pop(variable), months_of(stations), stations.places, limit)
+        neighbours = site_neighbours(sites, network.positions, limit)
+        values[variable] = _at_sites(network, neighbours, job.workers)
         findings += _out_of_reach(sites, neighbours, variable, limit)
         if score := leave_out(network, limit):
             scores.append({"variable": variable, "units": UNITS[variable]} | score)
@@ -104,6 +99,13 @@ def _why_nothing(gatherer: Gatherer, source: StationWeather, sites: Sites, years
         f"no station lies within {source.max_distance_km:g} km of a region; the nearest, {name}, is {km:,.0f} km away. "
         "Check the signs and order of longitude and latitude, or raise `max_distance_km`."
     )
+
+
+def _at_sites(network: Network, neighbours: list[Neighbours], workers: int) -> NDArray[np.float32]:
+    values = np.empty((len(network.month), len(neighbours)), np.float32)
+    for site, series in enumerate(in_order(partial(estimate, network), neighbours, workers)):
+        values[:, site] = series
+    return values
 
 
 def _out_of_reach(sites: Sites, neighbours: list[Neighbours], variable: str, limit: float) -> list[Finding]:

@@ -110,7 +110,7 @@ def one_in_fahrenheit(daily):
         (lambda it: pd.concat([it, it[5:6].assign(precip=77.0)]), "two values of precip for 2000-01-06"),
         (lambda it: it.assign(lon=it["lat"], lat=it["lon"]), r"the nearest, GH\d+, is 1,\d+ km away"),
         (lambda it: it.assign(lat=120.0), "not exchanged"),
-        (lambda it: it.assign(station="all"), "distant places for all"),
+        (lambda it: it.assign(station="all"), "distant places for 'all'"),
         (lambda it: it.drop(columns="lon"), "no location is known for 'GH000000001'"),
         (lambda it: it.drop(columns="precip"), "has precip"),
         (lambda it: it.assign(date=it["date"] - pd.DateOffset(years=20)), "no weather .* for 2000 to 2001"),

@@ -67,17 +67,23 @@ class Gatherer:
             item = f"{readings.path.name}, {readings.variable}"
             self.findings.append(Finding("a value without a date that exists; left out", item, count))
         readings = readings.where(used & (readings.date >= self._dates[0]) & (readings.date <= self._dates[-1]))
-        coded = _is_code(readings.value)
-        for reason, rows in (readings.notes | {"a code for a missing value": coded}).items():
-            if rows.any():
-                self.findings += by_station(reason, readings.station[rows], readings.variable, readings.date[rows])
-        if (rows := ~coded & ~np.isnan(readings.value)).any():
-            value = conversion(readings.variable, readings.unit, str(readings.path)).apply(readings.value[rows])
-            day = (readings.date[rows] - self._dates[0]).astype(np.int32)
-            station = numbers[readings.station.codes[rows]]
-            self._pieces[readings.variable].append(
-                _Piece(readings.path, readings.unit, station, day, value.astype(np.float32))
-            )
+        for reason, rows in readings.notes.items():
+            self._note(reason, readings, rows)
+        if not np.isnan(readings.value).all():
+            self._keep(readings, numbers[readings.station.codes])
+
+    def _keep(self, readings: Readings, station: NDArray[np.int32]) -> None:
+        to_ours = conversion(readings.variable, readings.unit, str(readings.path))
+        coded = _is_code(readings.value, to_ours.scale)
+        self._note("a code for a missing value", readings, coded)
+        rows = ~coded & ~np.isnan(readings.value)
+        day = (readings.date[rows] - self._dates[0]).astype(np.int32)
+        value = to_ours.apply(readings.value[rows]).astype(np.float32)
+        self._pieces[readings.variable].append(_Piece(readings.path, readings.unit, station[rows], day, value))
+
+    def _note(self, reason: str, readings: Readings, rows: NDArray[np.bool_]) -> None:
+        if rows.any():
+            self.findings += by_station(reason, readings.station[rows], readings.variable, readings.date[rows])
 
     def stations(self) -> Stations:
         order = sorted(range(len(self._stations)), key=lambda number: fold(self._stations[number][0]))
@@ -142,5 +148,6 @@ class Gatherer:
         series[days] = np.nan
 
 
-def _is_code(values: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return np.isin(values.astype(np.float32), np.array(MISSING_CODES, np.float32))
+def _is_code(values: NDArray[np.float64], scale: float = 1) -> NDArray[np.bool_]:
+    codes = [code for code in MISSING_CODES if not (scale == 0.1 and code == -99)]  # in tenths, that is a cold night
+    return np.isin(values.astype(np.float32), np.array(codes, np.float32))

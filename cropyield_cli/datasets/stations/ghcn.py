@@ -13,7 +13,7 @@ import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
 from cropyield_cli.datasets.stations.places import places_in
-from cropyield_cli.datasets.stations.readings import TRACE, Readings
+from cropyield_cli.datasets.stations.readings import TRACE_NOTE, Readings
 from cropyield_cli.datasets.tables import Cells, Table, fold, open_table
 from cropyield_cli.datasets.tables.cells import Notation
 from cropyield_cli.datasets.tables.dates import Dates, dates_from_parts
@@ -46,11 +46,11 @@ def read_ghcn(paths: list[Path], source: StationWeather) -> Iterator[Readings]:
     for path in paths:
         with refusing_damage(path):
             with open_bytes(path) as file:
-                start = file.read(32)
+                start = file.read(100)
             if re.search(rb"[\w-]{11}\d{6}\w{4}[ \d-]{5}", start):
                 yield from _read_dly(path)
-            elif re.match(rb"[\w-]{11},\d{8},", start):
-                yield from _read_long(Table(path, LONG, partial(_headless, path), Notation(".")))
+            elif headless := re.match(rb'\W*[\w-]{11}"?([,;\t]) ?"?\d{8}"?\1(?:[^,;\t\n]*\1){3}', start):
+                yield from _read_long(Table(path, LONG, partial(_headless, path, headless[1].decode()), Notation(".")))
             else:
                 table = open_table(
                     path, [*LONG, *WIDE, *ELEMENTS], decimal=source.decimal, date_format=source.date_format
@@ -70,7 +70,7 @@ def _readings(
     variable, unit, steps = ELEMENTS[element]
     present = (stored != -9999) & ~np.isnan(stored)
     value = np.where(flags[0], np.nan, stored / steps)
-    notes = dict(zip((FLAGGED, TRACE, PRESUMED), flags, strict=True))
+    notes = dict(zip((FLAGGED, TRACE_NOTE, PRESUMED), flags, strict=True))
     return Readings(path, variable, unit, station, date, value, notes).where(present)
 
 
@@ -105,11 +105,16 @@ def _integers(fields: NDArray[np.bytes_], path: Path) -> NDArray[np.float64]:
         raise UserError(f"{path} is not a whole .dly file ({error}). Download it again.") from None
 
 
-def _headless(path: Path, columns: list[str]) -> Iterator[pa.Table]:
-    as_text = arrow_csv.ConvertOptions(include_columns=columns, column_types=dict.fromkeys(columns, pa.string()))
+def _headless(path: Path, separator: str, columns: list[str]) -> Iterator[pa.Table]:
+    numbered = [f"f{LONG.index(it)}" for it in columns]
+    reading = arrow_csv.ReadOptions(autogenerate_column_names=True)
+    parsing = arrow_csv.ParseOptions(
+        delimiter=separator, invalid_row_handler=lambda row: "error" if row.text.strip() else "skip"
+    )
+    as_text = arrow_csv.ConvertOptions(include_columns=numbered, column_types=dict.fromkeys(numbered, pa.string()))
     with open_bytes(path) as file:
-        for batch in arrow_csv.open_csv(file, arrow_csv.ReadOptions(column_names=LONG), convert_options=as_text):
-            yield pa.Table.from_batches([batch])
+        for batch in arrow_csv.open_csv(file, reading, parsing, as_text):
+            yield pa.Table.from_batches([batch]).rename_columns(columns)
 
 
 def _read_long(table: Table) -> Iterator[Readings]:
@@ -134,7 +139,7 @@ def _read_wide(table: Table, source: StationWeather) -> Iterator[Readings]:
         if cells.satisfy(date, re.compile(r"\d{4}(-\d\d)?").fullmatch).all():
             raise UserError(f"{table.path} holds monthly or yearly summaries. Order the Daily Summaries instead.")
         names, dates = pd.Categorical(cells.text(station).map(_bare_id, na_action=None)), cells.dates(date)
-        places = places_in(cells, names, *position) if len(position) == 2 else {}
+        places = places_in(cells, names, position[0], position[1], dates) if len(position) == 2 else {}
         numbers = {element: cells.numbers(heading) for element, heading in values.items()}
         is_stored = is_noaas_own and not any((it % 1 > 0).any() for it in numbers.values())
         for element, written in numbers.items():
@@ -165,5 +170,6 @@ def _as_ordered(found: Readings) -> Readings:
         return replace(found, value=found.value * np.nan, notes={NO_UNIT: ~np.isnan(found.value)})
     raise UserError(
         f"{found.path} looks like an order from Climate Data Online, which does not say its units. State them: "
-        "`units: {temperature: F, precip: in, wind: mph}` for a standard order, or C, mm and m/s for a metric one."
+        "`units: {temperature: F, precip: in, wind: mph}` for a standard order; C, mm and m/s for a metric one; "
+        "or 0.1 C and 0.1 mm if it holds GHCN's own tenths."
     )

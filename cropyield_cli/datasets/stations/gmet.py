@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cropyield_cli.datasets.stations.places import places_in
-from cropyield_cli.datasets.stations.readings import TRACE, TRACE_MARKS, Place, Readings
+from cropyield_cli.datasets.stations.readings import TRACE_NOTE, Place, Readings
 from cropyield_cli.datasets.tables import Cells, fold, open_table
 from cropyield_cli.datasets.tables.dates import dates_from_parts
+from cropyield_cli.datasets.tables.days import TRACE
 from cropyield_cli.datasets.units import declared
 from cropyield_cli.errors import UserError
 from cropyield_cli.study.stations import StationWeather
@@ -69,7 +70,7 @@ def read_gmet(paths: list[Path], source: StationWeather) -> Iterator[Readings]:
                 pd.Categorical(rows["station"]).repeat(31),
                 dates_from_parts(year, month, np.arange(1.0, 32)).ravel(),
                 np.where(unused[:, None], np.nan, values).ravel(),
-                {reason: unused.repeat(31), TRACE: sheet.trace[at].ravel()},
+                {reason: unused.repeat(31), TRACE_NOTE: sheet.trace[at].ravel()},
                 sheet.places,
             ).where(~np.isnan(values).ravel())
 
@@ -89,8 +90,8 @@ def _read_sheet(path: Path, source: StationWeather) -> Sheet:
     return Sheet(
         path,
         _keys(cells, found, source),
-        np.column_stack([cells.numbers(day, dict.fromkeys(TRACE_MARKS, 0)) for day in days]),
-        np.column_stack([cells.among(day, TRACE_MARKS) for day in days]),
+        np.column_stack([cells.numbers(day, TRACE) for day in days]),
+        np.column_stack([cells.among(day, TRACE) for day in days]),
         places_in(cells, station, found["lon"], found["lat"]) if found.keys() >= {"lon", "lat"} else {},
     )
 

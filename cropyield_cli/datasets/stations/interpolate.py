@@ -9,6 +9,7 @@ from cropyield_cli.compiled import kernel
 from cropyield_cli.datasets.plausible import RANGES
 from cropyield_cli.datasets.stations.levels import station_levels
 from cropyield_cli.datasets.stations.sites import Neighbours, station_neighbours
+from cropyield_cli.geometry import positions_km
 
 NEAREST = 8
 AS_RATIOS = ("precip", "wind")
@@ -28,6 +29,7 @@ class Network:
     """(station, day)"""
     month: NDArray[np.intp]
     """(day,), 0 to 11."""
+    positions: NDArray[np.float64]
     neighbours: list[Neighbours]
     """Of each station, among the others."""
     levels: NDArray[np.float64]
@@ -37,12 +39,14 @@ class Network:
 
 
 def link_stations(
-    variable: str, values: NDArray[np.float32], month: NDArray[np.intp], positions: NDArray[np.float64], limit_km: float
+    variable: str, values: NDArray[np.float32], month: NDArray[np.intp], places: NDArray[np.float64], limit_km: float
 ) -> Network:
-    """Each station must report on some day."""
+    """From (station, day) values and (station, 2) longitudes and latitudes. Stations that never report are dropped."""
+    reported = np.isfinite(values).sum(axis=1)
+    values, positions = values[reported > 0], positions_km(*places[reported > 0].T)
     neighbours = station_neighbours(positions, LINKED_LIMITS * limit_km)
     levels = station_levels(values, month, neighbours, as_ratio=variable in AS_RATIOS)
-    return Network(variable, values, month, neighbours, levels, np.isfinite(values).sum(axis=1))
+    return Network(variable, values, month, positions, neighbours, levels, reported[reported > 0])
 
 
 def estimate(network: Network, near: Neighbours) -> NDArray[np.float32]:

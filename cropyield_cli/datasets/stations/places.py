@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from cropyield_cli.datasets.stations.readings import Place
 from cropyield_cli.datasets.tables import Cells, open_table
+from cropyield_cli.datasets.tables.dates import Dates
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.study.stations import GHCN_LIST, StationWeather
 
@@ -37,10 +39,12 @@ def ghcn_places(lines: Iterable[str], where: object) -> dict[str, Place]:
         raise UserError(f"{where} is not GHCN's list of stations ({error}). Download it again.") from None
 
 
-def places_in(cells: Cells, station: pd.Categorical, lon: str, lat: str) -> dict[str, Place]:
-    """Each station's median position, from the columns with these headings."""
+def places_in(
+    cells: Cells, station: pd.Categorical, lon: str, lat: str, dates: Dates | None = None
+) -> dict[str, Place]:
+    """Each station's median position, from the columns with these headings. Rows without a date are no records."""
     rows = pd.DataFrame({"station": station, "lon": cells.numbers(lon), "lat": cells.numbers(lat)})
-    rows = rows.drop_duplicates().dropna()
+    rows = (rows if dates is None else rows[~np.isnat(dates)]).drop_duplicates().dropna()
     if len(wrong := rows[(rows["lat"].abs() > 90) | ~rows["lon"].between(-180, 360)]):
         name, east, north = wrong.iloc[0]
         raise UserError(
@@ -50,5 +54,5 @@ def places_in(cells: Cells, station: pd.Categorical, lon: str, lat: str) -> dict
     grouped = rows.groupby("station", observed=True)
     extent = (grouped.max() - grouped.min()).max(axis=1)
     if len(scattered := extent.index[extent > SAME_PLACE_DEGREES]):
-        raise UserError(f"{cells.path} gives distant places for {listing(scattered)}. Give each place its own id.")
+        raise UserError(f"{cells.path} gives distant places for {listing(map(repr, scattered))}. Give each its own id.")
     return {name: (east, north) for name, east, north in grouped.median().itertuples()}

@@ -34,7 +34,7 @@ def _read_file(path: Path, source: StationWeather) -> Iterator[Readings]:
         step = "hourly" if table.find("HR") else "monthly"
         raise UserError(f"{path} holds {step} values, and degree days need daily ones. Ask POWER for daily data.")
     with open_bytes(path) as file:
-        preamble = file.read(20_000).decode("latin-1")
+        preamble = file.read(20_000).decode("latin-1").replace("\r", "\n")
     if not (location := re.search(rf"latitude\W+?{_NUMBER}\W+longitude\W+?{_NUMBER}", preamble, re.IGNORECASE)):
         raise UserError(f"{path} has no `Location` line. Give POWER's daily CSV for a single point, with its header.")
     lat, lon = map(float, location.groups())

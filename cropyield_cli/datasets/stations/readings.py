@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from cropyield_cli.datasets.tables.dates import Dates
 
-TRACE = "a trace of rain, taken as zero"
-TRACE_MARKS = ("trace", "tr", "t")
+TRACE_NOTE = "a trace of rain, taken as zero"
 Place = tuple[float, float]
 """Longitude and latitude."""
 

@@ -11,6 +11,7 @@ from cropyield_cli.geometry import EARTH_RADIUS_KM, distances_km, positions_km
 
 SPACING_KM = 50
 MOST_ACROSS = 10
+MOST_NEIGHBOURS = 200
 KM_PER_DEGREE = np.radians(EARTH_RADIUS_KM)
 
 
@@ -92,12 +93,13 @@ def site_neighbours(sites: Sites, stations: NDArray[np.float64], limit_km: float
 
 
 def station_neighbours(stations: NDArray[np.float64], limit_km: float) -> list[Neighbours]:
-    """For each station, the others within the limit."""
+    """For each station, the nearest others within the limit."""
     found = []
     for own in range(len(stations)):
         km = distances_km(stations[own : own + 1], stations)[0]
         within = np.flatnonzero(km <= limit_km)
-        found.append(_in_order(within[within != own], km))
+        nearest = within[np.argsort(km[within], kind="stable")][: MOST_NEIGHBOURS + 1]
+        found.append(_in_order(nearest[nearest != own], km))
     return found
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from cropyield_cli.datasets.stations.places import USUAL_NAMES, places_in
 from cropyield_cli.datasets.stations.readings import Readings, one_station
 from cropyield_cli.datasets.tables import Table, open_table
-from cropyield_cli.datasets.tables.days import DAY_NAMES, day_columns, read_days
+from cropyield_cli.datasets.tables.days import DAY_NAMES, TRACE, VARIABLE_NAMES, day_columns, read_days
 from cropyield_cli.datasets.units import declared
-from cropyield_cli.ingest.table import TRACE, VARIABLE_NAMES
 from cropyield_cli.study.stations import MEASURED, StationWeather
 
 
@@ -35,7 +34,8 @@ def _read_file(table: Table, source: StationWeather) -> Iterator[Readings]:
     position = [keys["lon"], keys["lat"]] if keys.keys() >= {"lon", "lat"} else []
     for cells in table.chunks([*keys.values(), *days.values(), *variables.values()]):
         station = cells.text(keys["station"]) if "station" in keys else one_station(_bare_name(table.path), len(cells))
-        dates, places = read_days(cells, days), places_in(cells, station, *position) if position else {}
+        dates = read_days(cells, days)
+        places = places_in(cells, station, position[0], position[1], dates) if position else {}
         for variable, heading in variables.items():
             values = cells.numbers(heading, TRACE if variable == "precip" else None)
             unit = declared(source.units, variable, heading)

@@ -9,7 +9,6 @@ from cropyield_cli.datasets.stations.interpolate import estimate, link_stations
 from cropyield_cli.datasets.stations.leave_out import leave_out
 from cropyield_cli.datasets.stations.quality import false_runs
 from cropyield_cli.datasets.stations.sites import place_sites, site_neighbours
-from cropyield_cli.geometry import positions_km
 
 DAYS = 3650
 MONTH = np.arange(DAYS).astype("datetime64[D]").astype("datetime64[M]").astype(np.intp) % 12
@@ -20,14 +19,13 @@ RAIN = np.maximum(np.random.default_rng(1).normal(-2, 10, DAYS), 0)
 
 def network_of(variable, lon, *series):
     """Stations along the equator."""
-    positions = positions_km(lon, np.zeros(len(lon)))
-    return link_stations(variable, np.array(series, np.float32), MONTH, positions, 150), positions
+    return link_stations(variable, np.array(series, np.float32), MONTH, np.column_stack([lon, np.zeros(len(lon))]), 150)
 
 
 def at_origin(variable, lon, *series):
-    network, positions = network_of(variable, lon, *series)
+    network = network_of(variable, lon, *series)
     sites = place_sites(pd.DataFrame({"region": ["r"], "lon": 0.0, "lat": 0.0, "geometry": None}))
-    return estimate(network, site_neighbours(sites, positions, 150)[0])
+    return estimate(network, site_neighbours(sites, network.positions, 150)[0])
 
 
 def only(series, start, stop):
@@ -81,7 +79,7 @@ def test_stations_that_never_overlap_are_joined_by_their_means_and_keep_their_ho
 
 
 def test_a_left_out_station_lends_nothing_to_its_own_estimate():
-    network, _ = network_of("tmax", [0, 0.5], WEATHER, WEATHER + 2)
+    network = network_of("tmax", [0, 0.5], WEATHER, WEATHER + 2)
     score = leave_out(network, 150)
     assert (score["stations"], score["days"]) == (2, 2 * DAYS)
     expected = {"rmse": 2, "bias": 0, "mae": 2, "monthly_rmse": 2, "nearest_station_rmse": 2, "median_km": 55.6}

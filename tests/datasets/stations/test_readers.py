@@ -16,6 +16,7 @@ SAME_DAYS = {
     "a.dly": f"{ID}200007TMAX  301  7  555 X7{NO_DAYS}\n{ID}200007PRCP    0T 7  125  7{NO_DAYS}\n",
     "trimmed.dly": f"{ID}200007TMAX  301  7  555 X7{NO_DAYS[:-3]}\r\n\r\n{ID}200007PRCP    0T 7  125  7{NO_DAYS[:-3]}",
     "long.csv": LONG_ROWS,
+    "resaved.csv": "\ufeff" + LONG_ROWS.replace(",", ";").replace("\n", ";\r\n"),
     "headed.csv": "ID,DATE,ELEMENT,DATA_VALUE,M_FLAG,Q_FLAG,S_FLAG,OBS_TIME\n" + LONG_ROWS,
     "wide.csv": '"STATION","DATE","LATITUDE","LONGITUDE","ELEVATION","NAME","PRCP","PRCP_ATTRIBUTES","TMAX",'
     f'"TMAX_ATTRIBUTES"\n"{ID}","2000-07-01","41.0","-93.0","3","A, US","    0","T,,7,0700","  301",",,7"\n'
