@@ -9,7 +9,7 @@ import pandas as pd
 from cropyield_cli.datasets import plausible, units
 from cropyield_cli.datasets.findings import Findings
 from cropyield_cli.datasets.regions.ids import ID_NAMES, RegionSet
-from cropyield_cli.datasets.tables import Cells, open_table
+from cropyield_cli.datasets.tables import Cells, fold, open_table
 from cropyield_cli.datasets.tables.days import DAY_NAMES, VARIABLE_NAMES
 from cropyield_cli.datasets.tables.keep import RowFilter
 from cropyield_cli.errors import UserError, listing
@@ -40,6 +40,8 @@ def ingest_changes(job: Job, step: Step, regions: RegionSet, draft: Draft) -> pd
     keep.check()
     findings.count("not chosen by keep", keep.left_out)
     rows = _in_regions(rows, regions, where, findings)
+    spellings = {fold(it): it for it in rows["member"].unique()[::-1]}
+    rows["member"] = rows["member"].map({it: spellings[fold(it)] for it in rows["member"].unique()})
     members = [
         _factors(own, settings.baseline, years, f"{where}, member '{member}'", findings).assign(member=member)
         for member, own in rows.groupby("member")

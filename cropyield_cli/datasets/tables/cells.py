@@ -50,10 +50,10 @@ class Cells:
         places, labels = pd.factorize(np.array([tidy(it) for it in distinct.to_pylist()], dtype=object))
         return pd.Categorical.from_codes(places.astype(np.int32).take(codes), labels, validate=False)
 
-    def strings(self, column: str) -> pd.Series:
-        """The same text, for joining and comparing."""
+    def strings(self, column: str, spell: Callable[[str], str] = str) -> pd.Series:
+        """The same text, for joining and comparing; `spell` rewrites each distinct label."""
         labels = self.text(column)
-        return pd.Series(labels.categories.astype(str).take(labels.codes))
+        return pd.Series(pd.Index([spell(it) for it in labels.categories.tolist()], dtype=str).take(labels.codes))
 
     def positions(self, column: str, known: Sequence[str]) -> NDArray[np.intp]:
         """The place of each row's label in `known`, or -1."""

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from cropyield_cli.datasets.tables.cells import Notation
-from cropyield_cli.datasets.tables.header import find_header
+from cropyield_cli.datasets.tables.header import SAMPLE_ROWS, find_header
 from cropyield_cli.datasets.tables.names import tidy
 from cropyield_cli.datasets.tables.numbers import decimal_mark
 from cropyield_cli.datasets.tables.table import Table
@@ -26,7 +26,7 @@ from cropyield_cli.errors import UserError
 
 SEPARATORS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-SAMPLE_BYTES, SAMPLE_ROWS = 1 << 20, 300
+SAMPLE_BYTES = 1 << 20
 
 
 def open_bytes(path: Path) -> Any:

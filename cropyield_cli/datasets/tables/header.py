@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from cropyield_cli.datasets.tables.names import fold
 
 MOST_TITLE_ROWS = 60
+SAMPLE_ROWS = 300
+"""The rows from which a file's separator and decimal mark are learnt."""
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Iterable[str]) -> tuple[tuple[int, int], int]:

@@ -12,7 +12,15 @@ from cropyield_cli.datasets.tables import Cells, Table, open_table
 from cropyield_cli.datasets.tables.delimited import open_bytes
 from cropyield_cli.datasets.tables.files import refusing_damage
 from cropyield_cli.datasets.tables.keep import RowFilter
-from cropyield_cli.datasets.yields.nass_items import HEADINGS, Item, choose_items, may_be, parse_item, spellings
+from cropyield_cli.datasets.yields.nass_items import (
+    HEADINGS,
+    Item,
+    as_published,
+    choose_items,
+    may_be,
+    parse_item,
+    spellings,
+)
 from cropyield_cli.datasets.yields.records import Request, read_values
 from cropyield_cli.errors import UserError, listing
 
@@ -60,14 +68,16 @@ def _gather(request: Request) -> tuple[pd.DataFrame, dict[str, Item]]:
         roles = _roles(table)
         for cells in table.chunks([*roles.values(), *keep.headings(table)]):
             cells = cells.where(keep.chosen(table, cells))
-            texts = cells.text(roles["item"])
-            items |= {text.upper(): item for text in texts.categories if (item := parse_item(text))}
+            labels = cells.text(roles["item"])
+            texts = [as_published(it) for it in labels.categories.tolist()]
+            items |= {text: item for text in texts if (item := parse_item(text))}
             fitting = {text: item for text, item in items.items() if may_be(item, request.settings)}
             crops = {item.crop for item in fitting.values() if item.measure == "yield"}
             # With no crop named and several found, the rest of a bulk file is read only to list the choices.
-            wanted = texts.categories.str.upper().isin(fitting if request.settings.crop or len(crops) < 2 else [])
-            request.findings.count("another Data Item", np.count_nonzero(~wanted[texts.codes]))
-            parts.append(_frame(cells.where(wanted[texts.codes]), roles))
+            is_open = not request.settings.crop and len(crops) > 1
+            wanted = np.array([text in fitting and not is_open for text in texts], dtype=bool)[labels.codes]
+            request.findings.count("another Data Item", np.count_nonzero(~wanted))
+            parts.append(_frame(cells.where(wanted), roles))
     if not parts:
         raise UserError(f"{listing(request.files, most=2)}: NASS's replies hold no rows. Check the crop and years.")
     keep.check()
@@ -108,7 +118,7 @@ def _roles(table: Table) -> dict[str, str]:
 
 def _frame(cells: Cells, roles: dict[str, str]) -> pd.DataFrame:
     cells = cells.where(~np.isnan(cells.years(roles["year"])))
-    labels = {role: cells.strings(roles[role]).str.upper() if role in roles else "" for role in ("item", *LABELS)}
+    labels = {role: cells.strings(roles[role], as_published) if role in roles else "" for role in ("item", *LABELS)}
     return read_values(cells, roles["value"]).assign(year=cells.years(roles["year"]).astype(int), **labels)
 
 

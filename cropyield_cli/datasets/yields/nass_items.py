@@ -1,6 +1,7 @@
 """NASS Quick Stats' vocabulary: its headings, and Data Items such as `CORN, GRAIN - YIELD, MEASURED IN BU / ACRE`."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -41,6 +42,11 @@ def spellings(name: str) -> tuple[str, ...]:
     return (name.lower(),)
 
 
+def as_published(label: str) -> str:
+    """Undoes what retyping does to a label."""
+    return unicodedata.normalize("NFKC", label).upper().replace("–", "-").replace("—", "-").rstrip(".")
+
+
 class Item(NamedTuple):
     crop: str
     practice: str
@@ -50,7 +56,7 @@ class Item(NamedTuple):
 
 def parse_item(text: str) -> Item | None:
     """None for anything but yield, harvested area and the amount produced."""
-    found = _STATISTIC.fullmatch(text.upper())
+    found = _STATISTIC.fullmatch(text)
     if not found or "PCT" in (found[3] or ""):
         return None
     words = next((it for it in _PRACTICES if it in found[1]), "")

@@ -44,6 +44,17 @@ def test_a_lone_minus_sign_is_still_utf_8(tmp_path):
     assert open_table(tmp_path / "a.csv").read(["b"]).numbers("b") == -0.8
 
 
+def test_a_workbook_with_true_numbers_beside_continental_text(tmp_path):
+    pd.DataFrame({"rate": ["1,5", 1.234], "area": ["46.442", 7]}).to_excel(tmp_path / "a.xlsx")
+    cells = open_table(tmp_path / "a.xlsx").read(["rate", "area"])
+    assert (cells.numbers("rate").tolist(), cells.numbers("area").tolist()) == ([1.5, 1.234], [46442, 7])
+
+
+def test_latin_1_far_down_a_column_that_is_not_read_does_no_harm(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"name\tx\n" + b"Story\t1\n" * 150_000 + "Doña Ana\t2\n".encode("latin-1"))
+    assert open_table(tmp_path / "a.txt").read(["x"]).numbers("x")[-1] == 2
+
+
 def test_packed_and_typed_files_read_alike(tmp_path):
     (tmp_path / "rain.CSV.GZ").write_bytes(gzip.compress(CLEAN.encode()))
     with zipfile.ZipFile(tmp_path / "rain.zip", "w") as archive:
