@@ -64,22 +64,22 @@ def main() -> None:
         measure(command)
         results[name] = json.loads(measure([python, PEER, "judge", output]).stdout)
     output.unlink()
-    speeds = {name: result["ess"] / result["seconds"] for name, result in results.items()}
-    peer = next(iter(speeds.values()))
-    print_table(
-        ["Sampler", "Draws", "Least ESS", "CPU s", "Least ESS per CPU s", "Times nutpie's"],
-        [
-            [
-                name,
-                f"{it['draws']:,}",
-                f"{it['ess']:,.0f}",
-                f"{it['seconds']:.2f}",
-                f"{speed:,.0f}",
-                f"{speed / peer:.0f}",
-            ]
-            for (name, it), speed in zip(results.items(), speeds.values(), strict=True)
-        ],
-    )
+    peer = next(iter(results.values()))
+    header = ["Sampler", "Mean of `edd`", "Draws", "Least ESS", "CPU s", "Least ESS per CPU s", "Times nutpie's"]
+    print_table(header, [row(name, peer["ess"] / peer["seconds"], **result) for name, result in results.items()])
+
+
+def row(name: str, peer_speed: float, edd: float, draws: float, ess: float, seconds: float) -> list[str]:
+    speed = ess / seconds
+    return [
+        name,
+        f"{edd:.4f}",
+        f"{draws:,.0f}",
+        f"{ess:,.0f}",
+        f"{seconds:.2f}",
+        f"{speed:,.0f}",
+        f"{speed / peer_speed:.0f}",
+    ]
 
 
 if __name__ == "__main__":

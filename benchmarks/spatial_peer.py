@@ -60,7 +60,8 @@ def judge(draws_file: str) -> None:
     saved = np.load(draws_file)
     draws = saved["draws"]
     sizes = arviz.ess(arviz.convert_to_dataset(draws[None]), method="bulk")["x"]
-    print(json.dumps({"draws": len(draws), "ess": float(sizes.min()), "seconds": float(saved["seconds"])}))
+    figures = {"draws": len(draws), "ess": sizes.min(), "seconds": saved["seconds"], "edd": draws[:, 1].mean()}
+    print(json.dumps({name: float(value) for name, value in figures.items()}))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Effective sample size and R-hat (Gelman et al., Bayesian Data Analysis, 3rd edition, chapter 11), and WAIC."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import fft
@@ -12,21 +11,22 @@ from cropyield_cli.models.posterior import Parameters, Timeline
 BLOCK_VALUES = 65_536
 
 
-@dataclass
 class Chains:
     """Sums up chains of one length, each split in two, so that their draws need not be kept."""
 
-    length: int
-    means: list[Floats] = field(default_factory=list)
-    power: Floats | float = 0.0
-    """(frequency, parameter) the halves' summed periodograms."""
+    def __init__(self, length: int, parameters: int) -> None:
+        self.length = length
+        self.means: list[Floats] = []
+        self.power = np.zeros((parameters, length // 2 + 1), np.float32)  # the halves' summed periodograms
 
     def add(self, chain: Floats) -> None:
         """(draw, parameter)"""
+        width = BLOCK_VALUES // self.length
         for half in np.split(chain, 2):
             self.means.append(half.mean(axis=0))
-            spectrum = fft.rfft((half - self.means[-1]).astype(np.float32), self.length, axis=0)
-            self.power = self.power + (spectrum.real**2 + spectrum.imag**2)
+            for block in (slice(start, start + width) for start in range(0, len(self.power), width)):
+                centred = (half[:, block] - self.means[-1][block]).T.astype(np.float32, order="C")
+                self.power[block] += np.abs(fft.rfft(centred, self.length)) ** 2
 
     @property
     def draws(self) -> int:
@@ -35,7 +35,7 @@ class Chains:
     def ess_and_rhat(self) -> tuple[Floats, Floats]:
         """For each parameter that varies."""
         half = self.length // 2
-        covariance = fft.irfft(self.power, self.length, axis=0)[:half] / self.draws
+        covariance = fft.irfft(self.power, self.length).T[:half] / self.draws
         varies = covariance[0] > 0
         covariance, means = covariance[:, varies], np.array(self.means)[:, varies]
         within, pooled = covariance[0] * half / (half - 1), covariance[0] + means.var(axis=0, ddof=1)

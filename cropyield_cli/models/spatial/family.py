@@ -1,6 +1,7 @@
 """The `county-intercepts` and `picar` families."""
 
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -75,17 +76,19 @@ def _sample(grid: Grid, deviations: Deviations, ess: int, request: Request) -> t
     """A final fit draws chains until every effective sample size passes `ess`, and keeps a thinned sample."""
     if not request.final:
         return grid.draw(request.rng, request.draws, deviations), {}
-    chains, kept, fewest = Chains(CHAIN_LENGTH), [], max(ess, request.draws, FEWEST_CHAINS * CHAIN_LENGTH)
-    while True:
+    fewest = max(ess, request.draws, FEWEST_CHAINS * CHAIN_LENGTH)
+    chains, kept = Chains(CHAIN_LENGTH, grid.width), np.empty((request.draws, grid.width))
+    in_chain, position = np.divmod(np.arange(request.draws) * fewest // request.draws, CHAIN_LENGTH)
+    for number in count():
         chain = grid.draw(request.rng, CHAIN_LENGTH, deviations)
-        kept.append(chain[-chains.draws % (fewest // request.draws) :: fewest // request.draws].copy())
+        kept[in_chain == number] = chain[position[in_chain == number]]
         chains.add(chain)
         if chains.draws >= fewest:
             sizes, rhats = chains.ess_and_rhat()
             if sizes.min() > ess:
                 break
     facts = {"ess_min": float(sizes.min()), "ess_median": float(np.median(sizes)), "rhat_max": float(rhats.max())}
-    return np.concatenate(kept)[: request.draws], {"draws_made": chains.draws} | facts
+    return kept, {"draws_made": chains.draws} | facts
 
 
 def _unweighted_share(residuals: Floats, weight: Floats) -> float:

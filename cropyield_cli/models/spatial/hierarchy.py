@@ -108,13 +108,12 @@ class Hierarchy:
         ends = np.cumsum([*sizes, self.sums.times.shape[1]])
         effects, slopes, _, weights, groups, own = np.split(coefficients, ends, axis=1)
         groups = groups.reshape(len(groups), *self.sums.group_sums.shape[:2])
-        level = (own if self.own_effects else weights @ self.basis.T) + self.intercept(coefficients)[:, None]
-        if not self.fixed.one_intercept:
-            level += groups[:, timeline.unit, 0]
-            groups = groups[..., 1:]
+        intercepts, trend = np.split(groups, [int(not self.fixed.one_intercept)], axis=2)
+        level = np.take(intercepts.sum(axis=2) + self.intercept(coefficients)[:, None], timeline.unit, axis=1)
+        level += own if self.own_effects else weights @ self.basis.T
         level[:, ~self.known] = np.nan
         year_effects = (effects @ moments.contrasts.T)[:, : len(timeline.years)]
-        return Parameters(slopes / moments.scale, level, groups.copy(), year_effects)
+        return Parameters(slopes / moments.scale, level, trend.copy(), year_effects)
 
     def intercept(self, coefficients: Floats) -> Floats:
         """(draw,) the part of the level that all regions share."""

@@ -65,7 +65,7 @@ class Mesh:
 
     def adjacency(self) -> csr_array:
         starts, neighbours = self.triangulation.vertex_neighbor_vertices
-        return csr_array((np.ones(len(neighbours)), neighbours, starts), shape=(len(self), len(self)))
+        return csr_array((np.ones(len(neighbours), np.float32), neighbours, starts), shape=(len(self), len(self)))
 
     def moran_basis(self, rank: int) -> Floats:
         """(vertex, pattern) up to `rank` leading eigenvectors, if their eigenvalues are positive; smoothest first."""
@@ -79,8 +79,8 @@ class Mesh:
             operator = LinearOperator((size, size), moran, dtype=float)
             values, vectors = eigsh(operator, rank, which="LA", v0=np.cos(np.arange(size)), tol=1e-10)
         else:
-            values, vectors = eigh(moran(np.eye(size)).astype(np.float32), overwrite_a=True, driver="evd")
-        leading = np.argsort(-values, kind="stable")[:rank]
+            values, vectors = eigh(moran(np.eye(size, dtype=np.float32)), subset_by_index=(size - rank, size - 1))
+        leading = np.argsort(-values, kind="stable")
         return vectors[:, leading[values[leading] > 1e-4]]
 
     def projector(self, points: Floats) -> csr_array:

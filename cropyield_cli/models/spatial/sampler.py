@@ -87,9 +87,14 @@ class Grid:
         """(1, coefficient), free of sampling error."""
         return self.probabilities[None] @ [node.equations.mean for node in self.nodes]
 
+    @property
+    def width(self) -> int:
+        """Of a draw."""
+        return len(self.mode.equations.mean) + 2
+
     def draw(self, rng: np.random.Generator, count: int, deviations: Deviations) -> Floats:
         """(draw, coefficient + 2): the coefficients, then the logarithms of sigma and tau."""
-        draws = np.empty((count, len(self.mode.equations.mean) + 2))
+        draws = np.empty((count, self.width))
         chosen = rng.choice(len(self.nodes), count, p=self.probabilities)
         for at in np.unique(chosen):
             node, rows = self.nodes[at], np.flatnonzero(chosen == at)

@@ -10,7 +10,7 @@ from tests.panels import simulated_panel
 
 
 def diagnosed(draws):
-    chains = Chains(draws.shape[1])
+    chains = Chains(*draws.shape[1:])
     for chain in draws:
         chains.add(chain)
     return chains.ess_and_rhat()
