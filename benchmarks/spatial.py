@@ -22,10 +22,14 @@ from tests.panels import eastern_panel, request
 DRAWS = 12_000
 PEER = Path(__file__).with_name("spatial_peer.py")
 AS_PUBLISHED = {"response": "level", "errors": "independent", "year_zero": 1980, "variance_prior": {"rate": 0.2}}
-MODELS = {
-    "county-intercepts": {},
-    "picar, rank 20 as in the paper": {"mesh": 1300, "rank": 20},
-    "picar, with the search over 180 meshes and ranks": {"select": "bic"},
+COUNTY = CountyInterceptsModel(family="county-intercepts", **AS_PUBLISHED)
+RANK_20 = PicarModel(family="picar", mesh=1300, rank=20, **AS_PUBLISHED)
+# The peer is charged for sampling alone; a final fit also measures its ESS, R-hat and WAIC.
+SAMPLERS = {
+    "county-intercepts": (fit_county_intercepts, COUNTY, False),
+    "county-intercepts, with diagnostics and WAIC": (fit_county_intercepts, COUNTY, True),
+    "picar at the paper's rank of 20": (fit_picar, RANK_20, False),
+    "picar, with the search over 180 meshes and ranks": (fit_picar, PicarModel(family="picar", **AS_PUBLISHED), False),
 }
 
 
@@ -34,15 +38,11 @@ def training_panel() -> Panel:
 
 
 def sample(name: str, output: str) -> None:
-    """The whole final fit is charged, with its own diagnostics and WAIC."""
     import cropyield_cli.models.spatial.search  # noqa: F401 (imports are not charged)
 
-    panel, given = training_panel(), AS_PUBLISHED | MODELS[name]
+    panel, (family, settings, final) = training_panel(), SAMPLERS[name]
     started = time.process_time()
-    if MODELS[name]:
-        fit = fit_picar(panel, PicarModel(family="picar", **given), request(draws=DRAWS))
-    else:
-        fit = fit_county_intercepts(panel, CountyInterceptsModel(family=name, **given), request(draws=DRAWS))
+    fit = family(panel, settings, request(draws=DRAWS, final=final))
     seconds, draws = time.process_time() - started, fit.posterior.draws
     columns = [draws.slopes, draws.trend.reshape(DRAWS, -1), draws.level, *fit.scalars.values()]
     np.savez(output, seconds=seconds, draws=np.column_stack(columns).astype(np.float32))
@@ -58,7 +58,7 @@ def main() -> None:
 
     output = folder / "draws.npz"
     commands = {"nutpie, county intercepts": [python, PEER, "sample", folder / "panel.npz", output]}
-    commands |= {name: [sys.executable, "-m", "benchmarks.spatial", name, output] for name in MODELS}
+    commands |= {name: [sys.executable, "-m", "benchmarks.spatial", name, output] for name in SAMPLERS}
     results = {}
     for name, command in commands.items():
         measure(command)
