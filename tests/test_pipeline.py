@@ -190,7 +190,8 @@ def test_a_disk_without_room_is_a_clear_error_that_loses_nothing(cli, study, sta
     def little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
-    refusal = cli(stage, study, "--force", status=2, preexec_fn=little_room).stderr
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # Python would keep its cut-off bytecode
+    refusal = cli(stage, study, "--force", status=2, preexec_fn=little_room, env=environment).stderr
     assert "free space" in refusal
     assert "Traceback" not in refusal
     assert stale(cli, study) == {}

@@ -11,16 +11,21 @@ from cropyield_cli.store.steps import Step
 
 
 def run(job: Job) -> None:
-    try:
-        for step in job.of_kind("model"):
+    for replaced, step in enumerate(job.of_kind("model")):
+        try:
             with job.store.writing(step) as draft:
                 _fit(job, step, draft)
-    finally:
-        # Also after a model has failed, so that the scores never speak of a fit that was since replaced.
-        for step in job.of_kind("scores"):
-            if job.store.gathered(step):
-                with job.store.writing(step) as draft:
-                    _write_scores(job, [it.model for it in job.store.gathered(step)], draft)
+        except UserError:
+            if replaced:  # or the scores would speak of fits that are gone
+                _rebuild_scores(job)
+            raise
+    _rebuild_scores(job)
+
+
+def _rebuild_scores(job: Job) -> None:
+    for step in job.of_kind("scores"):
+        with job.store.writing(step) as draft:
+            _write_scores(job, [it.model for it in job.store.gathered(step)], draft)
 
 
 def _fit(job: Job, step: Step, draft: Draft) -> None:
