@@ -34,7 +34,7 @@ MONTHLY = {
     "soil_water": Quantity("day at capacity", False, 1),
     "soil_water^2": Quantity("day at capacity²", True, 0.2),
 }
-SEASONAL = {"gdd^2": Quantity("(°C day)²", True, 1000), "severe_loss": Quantity("unit of loss", True, 0)}
+SEASONAL = {"gdd^2": Quantity("(°C day)²", True, 1000), "severe_loss": Quantity("unit of loss", True, 1)}
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Responses:
     def monthly_values(self, weather: Weather) -> Floats:
         """(row, quantity, month). Whatever could bring a gain stops at the edge of what has been seen."""
         monthly = weather.monthly | weather.heat_and_rain()
-        monthly |= {name: np.clip(monthly[name], *limits) for name, limits in self.limits.items()}
+        monthly |= {name: np.clip(monthly[name], low, high) for name, (low, high) in self.limits.items()}
         days, gdd = monthly["days"], monthly["gdd"] - np.array(self.usual_gdd)[weather.region]
         total = np.abs(gdd.sum(axis=1, keepdims=True))
         wetness = monthly["soil_water"] - self.usual_soil_water

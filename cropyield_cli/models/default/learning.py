@@ -6,6 +6,7 @@ import numpy as np
 
 from cropyield_cli.models.default import prior
 from cropyield_cli.models.default.design import SEASONAL, Responses, anomalies, region_means
+from cropyield_cli.models.default.penalty import choose_penalty
 from cropyield_cli.models.default.pooling import Circles
 from cropyield_cli.models.default.products import Within
 from cropyield_cli.models.default.ridge import Ridge
@@ -38,18 +39,17 @@ class Learnt:
 
 def learn(panel: Panel, design: Responses, timeline: Timeline, circles: Circles) -> Learnt:
     by_area, chosen = panel.by_year_and_region(_area_precision(panel.area)), panel.by_year_and_region(panel.weight)
-    within = Within.of(panel, timeline, _normalised(by_area))
+    within = Within.of(panel, timeline)
     terms, count = design.matrix(panel.weather), design.monthly_terms
     scales = prior.scales(panel, design, terms)
-    scales[scales <= 1e-9 * np.abs(terms).max(axis=0)] = np.inf  # a constant term becomes zeros
     severe, covariates = count + 1, count + len(SEASONAL)
-    scales[severe] = 1
-    cells = _cells(panel, within, np.column_stack([terms / scales, panel.response]))
+    weights = _normalised(by_area)
+    cells = within.detrended(_cells(panel, np.column_stack([terms / scales, panel.response])), weights)
 
     fixed = np.where(np.arange(len(scales)) >= severe, 1e-4 * len(panel), 0)
     harmful = np.array([it.harmful for it in design.quantities])
     ridge = Ridge(within.products(cells, _normalised(by_area * chosen)), prior.precision(design), fixed, harmful)
-    penalty, weakest = ridge.choose_penalty(len(panel))
+    penalty, weakest = choose_penalty(ridge, within, cells, _normalised(by_area * chosen))
     gain = np.ones(len(panel.places), np.float32)
     for _ in range(PASSES):
         slopes = ridge.slopes(penalty)
@@ -59,18 +59,18 @@ def learn(panel: Panel, design: Responses, timeline: Timeline, circles: Circles)
         old_gain, gain = gain, _gains(circles, effect / gain, observed, reliability / variance)
         design, excess = _with_severe_losses(panel, design, terms[:, :count], -(slopes / scales)[:count])
         cells[..., :severe] *= (gain / old_gain)[:, None]
-        cells[..., severe] = _cells(panel, within, excess[:, None])[..., 0] * gain
+        cells[..., severe] = within.detrended(_cells(panel, excess[:, None]), weights)[..., 0] * gain
         fixed[severe] = variance * max(1, SHARING_ROWS * len(panel) / len(panel.years)) / SEVERE_SD**2
         products = within.products(cells, _normalised(reliability * chosen))
         ridge = Ridge(products, prior.precision(design, slopes), fixed.copy(), harmful)
     return Learnt(replace(design, gain=gain.tolist()), ridge, scales, penalty, weakest, reliability, variance)
 
 
-def _cells(panel: Panel, within: Within, columns: Floats) -> Floats:
+def _cells(panel: Panel, columns: Floats) -> Floats:
     """Single precision is ample once the means are out, and halves the time."""
-    cells = np.zeros((*within.weights.shape, columns.shape[1]), np.float32)
+    cells = np.zeros((len(panel.years), len(panel.places), columns.shape[1]), np.float32)
     cells[panel.year_index, panel.weather.region] = columns - columns.mean(axis=0)
-    return within.detrended(cells)
+    return cells
 
 
 def _normalised(weights: Floats) -> Floats:

@@ -38,7 +38,7 @@ class Circles:
         return slopes
 
     def _over_group(self, values: Floats) -> Floats:
-        return np.bincount(self.group, values)[self.group]
+        return np.bincount(self.group, values).astype(float)[self.group]
 
     def _over_neighbours(self, values: Floats) -> Floats:
         return values[self.neighbours].sum(axis=1)

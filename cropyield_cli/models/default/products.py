@@ -1,4 +1,4 @@
-"""Cross-products by year of columns from which each region's own level and trend are taken out."""
+"""Cross-products by year, of columns from which each region's own level and trend are taken out."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from cropyield_cli.geometry import distances_km
-from cropyield_cli.models.panel import Floats, Panel
+from cropyield_cli.models.panel import Floats, Panel, Places
 from cropyield_cli.models.posterior import Timeline
 
 TREND_RIDGE = 0.05
@@ -20,29 +20,27 @@ LANDMARKS = 40
 
 @dataclass(frozen=True)
 class Within:
-    weights: Floats
-    """(year, region), with a mean of 1 over the rows."""
+    """`cells` are (year, region, column), and `weights` (year, region), zero where there is no row."""
+
     basis: Floats
     """(year, power)"""
-    projections: Floats
-    """(region, power, year)"""
     shocks: Floats
     """(region, pattern): a root of the shared shock's covariance."""
 
     @classmethod
-    def of(cls, panel: Panel, timeline: Timeline, weights: Floats) -> Self:
+    def of(cls, panel: Panel, timeline: Timeline) -> Self:
         basis = np.column_stack([np.ones(len(panel.years)), timeline.powers(panel.years)])
-        weighted = weights.T[:, None, :] * basis.T
-        ridge = np.diag([1e-9] + [TREND_RIDGE] * timeline.degree)
-        projections = np.linalg.solve(weighted @ basis + ridge, weighted)
-        return cls(weights, basis, projections, _shock_patterns(panel.places.positions))
+        return cls(basis, _shock_patterns(panel.places))
 
-    def detrended(self, cells: Floats) -> Floats:
-        """Of (year, region, column) values; zero where there is no row."""
-        coefficients = self.projections.astype(cells.dtype) @ cells.swapaxes(0, 1)
-        left = cells - np.tensordot(self.basis.astype(cells.dtype), coefficients, (1, 1))
-        left[self.weights == 0] = 0
-        return left
+    def detrended(self, cells: Floats, weights: Floats) -> Floats:
+        """Cells without weight are detrended too, by the others."""
+        weighted = weights.T[:, None, :] * self.basis.T
+        ridge = np.diag([1e-9] + [TREND_RIDGE] * (self.basis.shape[1] - 1))
+        coefficients = np.linalg.solve(weighted @ self.basis + ridge, weighted).astype(cells.dtype) @ cells.swapaxes(
+            0, 1
+        )
+        trends = np.tensordot(self.basis.astype(cells.dtype), coefficients, (1, 1))
+        return np.subtract(cells, trends, out=trends)
 
     def products(self, cells: Floats, weights: Floats) -> Floats:
         """(year, column, column), by generalised least squares."""
@@ -56,8 +54,9 @@ class Within:
         return products
 
 
-def _shock_patterns(positions: Floats) -> Floats:
+def _shock_patterns(places: Places) -> Floats:
     """Nyström's approximation of an exponential covariance, on landmarks that lie as far apart as they can."""
+    positions = places.positions.astype(float)
     landmarks, distances = [0], distances_km(positions[:1], positions)
     while len(landmarks) < LANDMARKS and distances.min(axis=0).max() > 1:
         landmarks.append(int(distances.min(axis=0).argmax()))

@@ -4,17 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from cropyield_cli.models.panel import Floats, Mask
-from cropyield_cli.models.resampling import bootstrap_weights
-
-PENALTIES = np.geomspace(1e-4, 1e3, 15)
-"""The candidates, for each row."""
-INNER_FOLDS = 12
-VOTES = 2000
-WEAKEST_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,30 +30,21 @@ class Ridge:
     def slopes(self, penalty: float, without: int | None = None) -> Floats:
         """(term,) from all years, or from all but one."""
         products = self.total if without is None else self.total - self.products[without]
+        return self._solve(self._system(products, penalty), products[None, :-1, -1])[0]
+
+    def nearest_allowed(self, slopes: Floats, penalty: float) -> Floats:
+        """For each of (draw, term) slopes, those of allowed signs that fit the training years most like them."""
+        system = self._system(self.total, penalty)
+        return self._solve(system, slopes @ system)
+
+    def _solve(self, system: Floats, sides: Floats) -> Floats:
         # With the free slopes first, the corner of the Cholesky factor is the problem that they leave.
         order, free = np.argsort(self.harmful, kind="stable"), np.count_nonzero(~self.harmful)
-        root = cholesky(self._system(products, penalty)[np.ix_(order, order)])
-        target = solve_triangular(root, products[order, -1], trans="T")
-        bound = -nnls(root[free:, free:], -target[free:], maxiter=30 * len(order))[0]
-        rest = solve_triangular(root[:free, :free], target[:free] - root[:free, free:] @ bound)
-        return np.append(rest, bound)[np.argsort(order)]
-
-    def choose_penalty(self, rows: int) -> tuple[float, float]:
-        """The one to use, and the weakest that the years do not rule out.
-
-        Each reweighting of the held-out years votes for its best, which is steadier than taking the one minimum.
-        """
-        years = len(self.products)
-        errors = np.empty((years, len(PENALTIES)))
-        for fold in range(min(years, INNER_FOLDS)):
-            held_out = self.products[fold::INNER_FOLDS]
-            others = self.total - held_out.sum(axis=0)
-            slopes = [cho_solve(cho_factor(self._system(others, it * rows)), others[:-1, -1]) for it in PENALTIES]
-            residuals = np.vstack([np.transpose(slopes), -np.ones(len(PENALTIES))])
-            errors[fold::INNER_FOLDS] = (held_out @ residuals * residuals).sum(axis=1)
-        weights = bootstrap_weights(np.random.default_rng(0), VOTES, years)  # fixed: estimates do not follow the seed
-        votes = np.log(rows * PENALTIES)[(weights @ errors).argmin(axis=1)]
-        return float(np.exp(votes.mean())), float(np.exp(np.quantile(votes, WEAKEST_SHARE)))
+        root = cholesky(system[np.ix_(order, order)])
+        targets = solve_triangular(root, sides.T[order], trans="T")
+        bound = -np.transpose([nnls(root[free:, free:], -it, maxiter=30 * len(order))[0] for it in targets[free:].T])
+        rest = solve_triangular(root[:free, :free], targets[:free] - root[:free, free:] @ bound)
+        return np.vstack([rest, bound])[np.argsort(order)].T
 
     def prior_doubt(self, slopes: Floats, penalty: float) -> Floats:
         """(direction, term) a root of the covariance of the error that shrinking makes, if the prior is right.

@@ -50,12 +50,12 @@ class Technology:
     noise_variance: float
     """Of a row whose weight is 1."""
 
-    def fit(self, slopes: Floats, rest: Floats, weights: Floats) -> tuple[Parameters, float]:
-        """Completes (term,) slopes from the (year, region) response that they leave; also gives the walk's step."""
+    def fit(self, slopes: Floats, rest: Floats, weights: Floats) -> tuple[Parameters, Path]:
+        """Completes (term,) slopes from the (year, region) response that they leave; also gives the shared path."""
         totals = weights.sum(axis=0)
         shares = weights / np.where(totals > 0, totals, 1)
         level = (shares * rest).sum(axis=0)
-        trend, walk, step_sd = np.zeros((len(level), self.timeline.degree)), np.zeros(0), 0.0
+        trend, path = np.zeros((len(level), self.timeline.degree)), Path(np.zeros(1), np.zeros(0), 0.0)
         if self.timeline.degree:
             decades = self.timeline.powers(self.years)[:, :1]
             middle = (shares * decades).sum(axis=0)
@@ -65,6 +65,5 @@ class Technology:
             seen = weights.any(axis=1)
             left = (rest - level - trend[:, 0] * decades)[seen]
             path = Path.of(self.timeline, self.years[seen], np.average(left, axis=1, weights=weights[seen]))
-            level, trend = level + path.polynomial[0], trend + path.polynomial[1:]
-            walk, step_sd = path.walk, path.step_sd
-        return Parameters(slopes[None], np.where(totals > 0, level, np.nan)[None], trend[None], walk[None]), step_sd
+        level, trend = np.where(totals > 0, level + path.polynomial[0], np.nan), trend + path.polynomial[1:]
+        return Parameters(slopes[None], level[None], trend[None], path.walk[None]), path

@@ -1,0 +1,37 @@
+"""Chooses the penalty on runs of training years that are held out in turn."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cropyield_cli.models.default.products import Within
+from cropyield_cli.models.default.ridge import Ridge
+from cropyield_cli.models.panel import Floats
+from cropyield_cli.models.resampling import bootstrap_weights
+
+PENALTIES = np.geomspace(1e-3, 1e3, 13)
+"""The candidates, for each row."""
+BLOCKS = 8
+VOTES = 2000
+WEAKEST_SHARE = 0.1
+
+
+def choose_penalty(ridge: Ridge, within: Within, cells: Floats, weights: Floats) -> tuple[float, float]:
+    """The one to use, and the weakest that the years do not rule out.
+
+    Each reweighting of the held-out years votes for its best, which is steadier than taking the one minimum.
+    """
+    years, penalties = len(cells), PENALTIES * np.count_nonzero(weights)
+    errors = np.empty((years, len(penalties)))
+    for block in np.array_split(np.arange(years), min(years, BLOCKS)):
+        training = weights.copy()
+        training[block] = 0
+        # Trends are fitted again: those of all years would give a small panel's held-out rows away.
+        left = within.detrended(cells, training)
+        others = replace(ridge, products=within.products(left, training))
+        residuals = left[block] @ np.transpose([np.append(others.slopes(it), -1) for it in penalties])
+        has_trend = np.count_nonzero(training, axis=0) >= within.basis.shape[1]
+        errors[block] = np.einsum("yr,yrp->yp", weights[block] * has_trend, residuals**2)
+    reweighted = bootstrap_weights(np.random.default_rng(0), VOTES, years)  # fixed: estimates do not follow the seed
+    votes = np.log(penalties)[(reweighted @ errors).argmin(axis=1)]
+    return float(np.exp(votes.mean())), float(np.exp(np.quantile(votes, WEAKEST_SHARE)))
