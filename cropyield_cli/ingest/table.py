@@ -15,23 +15,26 @@ from cropyield_cli.datasets.tables.keep import RowFilter
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.ingest.table_days import RegionDays, Slots
 from cropyield_cli.progress import bar
-from cropyield_cli.store.daily import DAYS_BEFORE, DailyWeather, write_daily
+from cropyield_cli.store.daily import DailyWeather, write_daily
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.study.files import find_files
+from cropyield_cli.study.periods import periods_of, years_of
 from cropyield_cli.study.records import TableWeather
 
 
 def ingest_table(job: Job, name: str, source: TableWeather, regions: RegionSet, draft: Draft) -> pd.DataFrame:
-    reader = _Reader(source, regions, job.study.years, f"weather.{name}")
+    reader = _Reader(source, regions, years_of(job.study, name), f"weather.{name}")
     files = find_files(job.folder, source.path)
     with bar(name, len(files)) as advance:
         for path in files:
             reader.read(path)
             advance(1)
-    only_lends = name not in job.study.observed_weather()
-    reader.check(["precip"] if only_lends else ["tmin", "tmax", *([] if source.precip_from else ["precip"])])
-    write_daily(draft, name, reader.finish())
+    is_observed = name in job.study.observed_weather()
+    only_lends = not is_observed and all(it.weather != name for it in job.study.scenarios.values())
+    reader.check_columns(["precip"] if only_lends else ["tmin", "tmax", *([] if source.precip_from else ["precip"])])
+    reader.check_coverage(periods_of(job.study, name))
+    write_daily(draft, name, reader.finish(padded=is_observed))
     return reader.findings.table()
 
 
@@ -122,29 +125,33 @@ class _Reader:
         plausible.check_values(variable, values, unit, where, lambda row: self.days.describe(slots.item(row)))
         return values
 
-    def check(self, needed: list[str]) -> None:
-        days = self.days
-        self.keep.check()
-        for variable in self.source.variables():
-            if variable not in days.values and (variable in needed or variable in self.source.columns):
-                self._heading(self.tables[0], variable)
-        where = f"{listing((it.path for it in self.tables), most=2)} ({self.setting})"
-        if not self.any_region:
-            raise self.regions.none_match(self.findings.table()["region"].dropna(), where)
-        if not days.given[DAYS_BEFORE:].any():
-            raise UserError(f"{where}: no day from {days.dates[DAYS_BEFORE]} to {days.dates[-1]}. Check `years`.")
-        if len(gaps := np.diff(np.flatnonzero(days.given.any(axis=1)))) > 5 and gaps.min() > 1:
-            raise UserError(f"{where} has one day in {np.median(gaps):.0f}. Degree days need daily weather.")
-        for variable, values in days.values.items():
-            plausible.check_climate(variable, values, self.units[variable], where)
-        if {"tmin", "tmax"} <= days.values.keys():
-            plausible.check_order(days.values["tmin"].ravel(), days.values["tmax"].ravel(), where, days.describe)
+    @property
+    def _where(self) -> str:
+        return f"{listing((it.path for it in self.tables), most=2)} ({self.setting})"
 
-    def finish(self) -> DailyWeather:
+    def check_columns(self, needed: list[str]) -> None:
+        for variable in self.source.variables():
+            if variable not in self.days.values and (variable in needed or variable in self.source.columns):
+                self._heading(self.tables[0], variable)
+
+    def check_coverage(self, periods: list[tuple[int, int]]) -> None:
+        self.keep.check()
+        if not self.any_region:
+            raise self.regions.none_match(self.findings.table()["region"].dropna(), self._where)
+        for first, last in periods:
+            if not self.days.has_days_in((first, last)):
+                raise UserError(f"{self._where}: no day from {first} to {last}. Check `years` and `path`.")
+        if len(gaps := np.diff(np.flatnonzero(self.days.given.any(axis=1)))) > 5 and gaps.min() > 1:
+            raise UserError(f"{self._where} has one day in {np.median(gaps):.0f}. Degree days need daily weather.")
+
+    def finish(self, padded: bool) -> DailyWeather:
         days = self.days
+        days.close(padded)
+        for variable, values in days.values.items():
+            plausible.check_climate(variable, values, self.units[variable], self._where)
+        if {"tmin", "tmax"} <= days.values.keys():
+            plausible.check_order(days.values["tmin"].ravel(), days.values["tmax"].ravel(), self._where, days.describe)
         self.findings.count("not chosen by keep", self.keep.left_out)
         self.findings.rows("no weather", self.regions.table[~days.given.any(axis=0)])
-        first = min(int(days.given.any(axis=1).argmax()), DAYS_BEFORE)
-        values = {it: days.values[it][first:] for it in self.source.variables() if it in days.values}
         lat = self.regions.table["lat"].to_numpy()
-        return DailyWeather(days.dates[first:], np.array(days.ids), np.ones(len(lat)), lat, values)
+        return DailyWeather(days.dates, np.array(days.ids), np.ones(len(lat)), lat, days.values)

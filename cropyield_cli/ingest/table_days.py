@@ -37,8 +37,21 @@ class RegionDays:
 
     def put(self, variable: str, slots: Slots, values: NDArray[np.float32]) -> None:
         if variable not in self.values:
-            self.values[variable] = np.full(self.given.shape, np.nan, np.float32)
+            self.values[variable] = np.empty(self.given.shape, np.float32)  # days never reached take no memory
         self.values[variable].reshape(-1)[slots] = values
+
+    def has_days_in(self, years: tuple[int, int]) -> bool:
+        year = self.dates.astype("datetime64[Y]").astype(int) + 1970
+        return bool(self.given.any(axis=1)[(year >= years[0]) & (year <= years[1])].any())
+
+    def close(self, padded: bool) -> None:
+        """Drops the days before and after the data, unless they are to be `padded` to whole years, and marks gaps."""
+        held = np.flatnonzero(self.given.any(axis=1))
+        kept = slice(min(held[0], DAYS_BEFORE), None) if padded else slice(held[0], held[-1] + 1)
+        self.dates, self.given = self.dates[kept], self.given[kept]
+        self.values = {variable: self.values[variable][kept] for variable in self._bits if variable in self.values}
+        for variable, values in self.values.items():
+            values[self.given & self._bits[variable] == 0] = np.nan
 
     def describe(self, slot: int) -> str:
         day, site = divmod(slot, len(self.ids))

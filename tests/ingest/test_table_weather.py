@@ -5,6 +5,7 @@ import pytest
 from cropyield_cli.errors import UserError
 from cropyield_cli.store.daily import read_daily
 from tests.records import ingest, reasons
+from tests.running import run_study
 
 DAYS = pd.date_range("2000-12-01", "2002-01-31")
 UNITS = {"temperature": "C", "precip": "mm"}
@@ -89,7 +90,7 @@ def test_gaps_stay_gaps_and_everything_unused_is_counted(tmp_path, table):
         (lambda it: [it.drop(columns="precip")], {}, "no column for precip"),
         (lambda it: [it], {"columns": {"tmax": "tmaxx"}}, "Did you mean 'tmax'"),
         (lambda it: [it.assign(fips="x")], {}, "no row belongs"),
-        (lambda it: [it[:20]], {}, "no day from 2001-01-01"),
+        (lambda it: [it[:20]], {}, "no day from 2001 to 2001"),
         (lambda it: [it[it["date"].dt.day == 1]], {}, "one day in"),
     ],
 )
@@ -104,3 +105,19 @@ def test_day_and_month_are_never_guessed(tmp_path, table):
         run(tmp_path, early)
     weather = read_daily(run(tmp_path, early, date_format="DD/MM/YYYY") / "weather/observed.nc")
     np.testing.assert_allclose(weather.values["tmin"][:5, 0], early["tmin"], atol=1e-4)
+
+
+def test_a_table_of_future_years_alone_serves_a_scenario(tmp_path, table):
+    table.to_csv(tmp_path / "past.csv")
+    table.assign(date=table["date"] + pd.DateOffset(years=50), precip=2.0).to_csv(tmp_path / "future.csv")
+    output = ingest(
+        tmp_path,
+        {"regions.csv": "fips,lon,lat\n01001,-86.6,32.5\n"},
+        years=[2001, 2001],
+        weather={it: {"dataset": "table", "path": f"{it}.csv", "units": UNITS} for it in ("past", "future")},
+        exposure={"season": {"start": "06-01", "end": "06-30"}},
+        scenarios={"later": {"weather": "future", "years": [2051, 2051]}},
+    )
+    run_study(tmp_path / "study.yaml", until="exposure")
+    found = pd.read_parquet(output.parent / "exposure/scenarios/later/future.parquet")
+    assert found[["year", "precip"]].to_numpy().tolist() == [[2051, 60]]

@@ -50,9 +50,12 @@ def open_delimited(path: Path, expected: Sequence[str], notation: Notation) -> T
     shown = decimal_mark([cell for row in body for cell in row])
     notation.decimal = notation.decimal or shown or ("." if separator == "," else None)
 
+    reading = {"skip_rows": skip, "encoding": encoding}
+    parsing = {"delimiter": separator, "newlines_in_values": '"' in text}  # looking for them slows the parser
+
     def pieces(columns: list[str]) -> Iterator[pa.Table]:
         if body:
-            yield from _pieces(path, encoding, separator, skip, names, columns)
+            yield from _pieces(path, reading, parsing, names, columns)
 
     return Table(path, names, pieces, notation)
 
@@ -87,9 +90,9 @@ def _names(header: list[str], body: list[list[str]]) -> list[str]:
 
 
 def _pieces(
-    path: Path, encoding: str, separator: str, skip: int, names: list[str], columns: list[str]
+    path: Path, reading: dict[str, Any], parsing: dict[str, Any], names: list[str], columns: list[str]
 ) -> Iterator[pa.Table]:
-    ragged = []
+    separator, ragged = parsing["delimiter"], []
     places = [str(place) for place in range(len(names))]  # headings may be empty or repeated
     wanted = [places[names.index(it)] for it in columns]
 
@@ -100,8 +103,8 @@ def _pieces(
         ragged.append(row)
         return "error"
 
-    reading = arrow_csv.ReadOptions(use_threads=False, skip_rows=skip, column_names=places, encoding=encoding)
-    parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=judge)
+    lines = arrow_csv.ReadOptions(use_threads=False, column_names=places, **reading)
+    fields = arrow_csv.ParseOptions(invalid_row_handler=judge, **parsing)
     converting = arrow_csv.ConvertOptions(
         include_columns=list(dict.fromkeys([*wanted, places[-1]])),
         column_types={places[-1]: pa.binary()} | dict.fromkeys(wanted, pa.string()),
@@ -109,7 +112,7 @@ def _pieces(
         null_values=[""],
     )
     try:
-        with open_bytes(path) as file, arrow_csv.open_csv(file, reading, parsing, converting) as reader:
+        with open_bytes(path) as file, arrow_csv.open_csv(file, lines, fields, converting) as reader:
             for batch in reader:
                 _check_quotes(batch[places[-1]], separator, len(names), path)
                 yield pa.Table.from_batches([batch]).select(wanted).rename_columns(columns)

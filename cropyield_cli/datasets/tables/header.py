@@ -16,7 +16,7 @@ def find_header(rows: Sequence[Sequence[str]], expected: Iterable[str]) -> tuple
 
     def score(row: Sequence[str]) -> tuple[int, int]:
         words = [cell for cell in row[:500] if re.match(r"\W*[^\W\d]", cell)]
-        stems = ({fold(cell), fold(re.split(r"[(\[]", cell)[0])} for cell in words)
+        stems = ({fold(cell), fold(re.split(r"[(\[]", cell)[0])} for cell in words if len(cell) < 100)
         return len(names & set().union(*stems)), len(words)
 
     scores = [score(row) for row in rows[: MOST_TITLE_ROWS + 1]] or [(0, 0)]

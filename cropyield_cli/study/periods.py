@@ -1,0 +1,16 @@
+"""The years over which a weather source is read."""
+
+from cropyield_cli.study.study import Study
+
+
+def periods_of(study: Study, source: str) -> list[tuple[int, int]]:
+    """The years that must have data: the study's own if the source stands for them, and those of its scenarios."""
+    served = {source, *(name for name, it in study.weather.items() if it.precip_from == source)}
+    futures = [it.years for it in study.scenarios.values() if it.years and it.weather in served]
+    return [study.years, *futures] if served & set(study.observed_weather()) or not futures else futures
+
+
+def years_of(study: Study, source: str) -> tuple[int, int]:
+    """The span to read. A climate model's run is read over the study's own years too, as its baseline."""
+    firsts, lasts = zip(study.years, *periods_of(study, source), strict=True)
+    return min(firsts), max(lasts)
