@@ -35,7 +35,7 @@ ORDERS: dict[str, Callable[[Request], Order]] = {
 }
 RATE_LIMITED = ("nass", "prism", "nasa-power")
 ELSEWHERE = {
-    "topowx": "TopoWx has no file service now. Its home is http://www.scrimhub.org/resources/topowx/, and USGS serves "
+    "topowx": "TopoWx is described at http://www.scrimhub.org/resources/topowx/, and USGS serves "
     "it as Zarr, listed at https://api.water.usgs.gov/gdp/pygeoapi/stac/stac-collection/TopoWx2017. Save the years "
     "that you need as NetCDF.",
     "ghana-stations": "The Ghana Meteorological Agency (https://www.meteo.gov.gh) supplies station records on request. "

@@ -4,8 +4,8 @@ import re
 import time
 
 from cropyield_cli.fetch.client import ServiceError
+from cropyield_cli.fetch.destinations import home
 from cropyield_cli.fetch.orders import Request
-from cropyield_cli.fetch.places import home
 from cropyield_cli.store.atomic import replacing
 
 KEPT_SECONDS = 30 * 86_400

@@ -12,8 +12,8 @@ from typing import Any
 from cropyield_cli.datasets.yields.nass_items import query
 from cropyield_cli.errors import UserError
 from cropyield_cli.fetch.client import Client, FileError, Query, ServiceError
+from cropyield_cli.fetch.destinations import names_one_file
 from cropyield_cli.fetch.orders import Advance, Download, Order, Request, UnsaidError
-from cropyield_cli.fetch.places import names_one_file
 from cropyield_cli.store.steps import digest
 from cropyield_cli.study.study import required
 
@@ -50,7 +50,7 @@ def order_nass(request: Request) -> Order:
         downloads,
         Path.exists,
         size,
-        rivals=r".*\.(csv|json|gz|xlsx)",
+        rivals=r".*\.(csv|tsv|txt|json|gz|zip|xlsx?|parquet)",
         own_names=own_names,
         refresh_days=7,
         transfer=_transfer,

@@ -5,8 +5,8 @@ from datetime import date, timedelta
 
 from cropyield_cli.datasets.grids.catalogue import HISTORICAL
 from cropyield_cli.fetch.orders import UnsaidError
-from cropyield_cli.store.daily import DAYS_BEFORE
 from cropyield_cli.study.base import span
+from cropyield_cli.study.exposure import SPIN_UP_DAYS
 from cropyield_cli.study.grids import GridWeather
 from cropyield_cli.study.study import Study
 
@@ -35,7 +35,7 @@ def _stretch(study: Study, year: int) -> tuple[date, date]:
         first, last = _day(year - (season.start > season.end), season.start), _day(year, season.end)
     elif season:
         last += timedelta(season.days - 1)
-    return (date(year, 1, 1) - timedelta(DAYS_BEFORE) if study.needs().water_balance else first), last
+    return first - timedelta(SPIN_UP_DAYS * study.needs().water_balance), last
 
 
 def _day(year: int, month_day: str) -> date:

@@ -34,7 +34,7 @@ def order_prism(request: Request) -> Order:
         Download(
             f"prism_{code}_us_25m_{day:%Y%m%d}.zip",
             f"us/4km/{code}/{day:%Y%m%d}",
-            settles=day + timedelta(215),  # the last revision comes in the seventh month after the day's own
+            settles=day + timedelta(215),  # final after six months, with one to spare
             may_be_unpublished=day > request.today - PUBLISHING_LAG,
         )
         for day in _published_days(request, 1981)

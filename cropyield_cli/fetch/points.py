@@ -12,9 +12,9 @@ from cropyield_cli.datasets.stations.power import PARAMETERS
 from cropyield_cli.datasets.stations.sites import Sites, nearest_site_km, place_sites
 from cropyield_cli.errors import UserError
 from cropyield_cli.fetch.checks import is_text
+from cropyield_cli.fetch.destinations import names_one_file
 from cropyield_cli.fetch.indexes import read_index
 from cropyield_cli.fetch.orders import Download, Order, RegionsAbsentError, Request
-from cropyield_cli.fetch.places import names_one_file
 from cropyield_cli.study.files import find_files, matches
 from cropyield_cli.study.stations import GHCN_LIST, StationWeather
 from cropyield_cli.study.study import required

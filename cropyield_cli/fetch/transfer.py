@@ -12,9 +12,9 @@ from pathlib import Path
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.fetch.checks import start_of
 from cropyield_cli.fetch.client import FileError, check_prism_limit
+from cropyield_cli.fetch.destinations import Destinations
 from cropyield_cli.fetch.ledger import Ledger
 from cropyield_cli.fetch.orders import Advance, Download, Order, Request
-from cropyield_cli.fetch.places import Destinations
 from cropyield_cli.progress import bar, log
 from cropyield_cli.store.atomic import replacing
 from cropyield_cli.study.files import matches
@@ -48,12 +48,14 @@ def plan_delivery(request: Request, order: Order) -> Delivery:
         path = copy or destinations.of(download.name, is_only_file=len(order.downloads) == 1)
         if not path.exists():
             due.append((download, path))
-        elif entry := ledger.entry(path):
-            if entry.edition != download.edition or _is_old(
-                date.fromisoformat(entry.fetched), download, order, request
-            ):
-                due.append((download, path))
-        elif _is_old(date.fromtimestamp(path.stat().st_mtime), download, order, request):
+            continue
+        entry = ledger.entry(path)
+        fetched = date.fromisoformat(entry.fetched) if entry else date.fromtimestamp(path.stat().st_mtime)
+        next_refresh = min(download.settles, fetched + timedelta(order.refresh_days))
+        is_old = fetched < next_refresh <= request.today
+        if entry and (is_old or entry.edition != download.edition):
+            due.append((download, path))
+        elif is_old:
             not_ours.append(path.name)
     if not_ours:
         log.warning(
@@ -66,12 +68,6 @@ def plan_delivery(request: Request, order: Order) -> Delivery:
 
 def _is_rival(name: str, order: Order) -> bool:
     return bool(re.fullmatch(order.rivals, name)) and not re.fullmatch(order.own_names, name)
-
-
-def _is_old(fetched: date, download: Download, order: Order, request: Request) -> bool:
-    return fetched < download.settles and request.today >= min(
-        download.settles, fetched + timedelta(order.refresh_days)
-    )
 
 
 def estimate_bytes(delivery: Delivery) -> float:

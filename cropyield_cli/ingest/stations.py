@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cropyield_cli.datasets.findings import gather
 from cropyield_cli.datasets.stations.findings import Finding
 from cropyield_cli.datasets.stations.gather import Gatherer, Stations
 from cropyield_cli.datasets.stations.interpolate import Network, estimate, link_stations
@@ -44,13 +45,14 @@ def ingest_stations(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -
         if score := leave_out(network, limit):
             scores.append({"variable": variable, "units": UNITS[variable]} | score)
     _check_variables(values, job, step.weather)
-    _warn_of_regions(findings, key)
     days = slice(_first_day(values), None)
     values = {variable: it[days] for variable, it in values.items()}
     write_daily(draft, step.weather, DailyWeather(stations.dates[days], sites.region, sites.weight, sites.lat, values))
     table = pd.DataFrame(scores, columns=["variable", "units", *COLUMNS])
     draft.table(f"ingest/weather/{step.weather}.leave_out.parquet", table, {"median_km": "km"})
-    return pd.DataFrame(map(vars, findings))
+    found = gather([pd.DataFrame(map(vars, findings))])
+    _warn_of_regions(found, key)
+    return found
 
 
 def _read(job: Job, source: StationWeather, sites: Sites, key: str) -> tuple[Stations, list[Finding]]:
@@ -121,13 +123,10 @@ def _out_of_reach(sites: Sites, neighbours: list[Neighbours], variable: str, lim
     return findings
 
 
-def _warn_of_regions(findings: list[Finding], key: str) -> None:
-    regions: dict[str, dict[str, None]] = {}
-    for finding in findings:
-        if finding.region:
-            regions.setdefault(finding.reason, {})[f"{finding.region} ({finding.item})"] = None
-    for reason, names in regions.items():
-        log.warning("%s: %s: %s. See `max_distance_km`.", key, reason, listing(names, most=4))
+def _warn_of_regions(findings: pd.DataFrame, key: str) -> None:
+    for reason, rows in findings.dropna(subset="region").groupby("reason"):
+        variables = listing(rows["item"].str.partition(",")[0].unique())
+        log.warning("%s (%s): %s: %s. See `max_distance_km`.", key, variables, listing(rows["region"].unique()), reason)
 
 
 def _check_variables(values: Collection[str], job: Job, name: str) -> None:

@@ -13,12 +13,15 @@ import shapely
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.errors import UserError
 from cropyield_cli.fetch import nass
+from cropyield_cli.fetch.command import fetch_study
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.grid_layouts import write_maca, write_nex_gddp
+from cropyield_cli.simulate.grid_layouts import write_maca, write_metdata, write_nex_gddp
 from cropyield_cli.simulate.prism_layout import write_prism
 from cropyield_cli.simulate.station_layouts import simulate_stations, write_ghcn
 from cropyield_cli.simulate.yield_layouts import nass_rows
 from cropyield_cli.store.daily import read_daily
+from cropyield_cli.study.load import load_study
+from cropyield_cli.templates import write_template
 from tests.fetch.services import KEY, PRISM_LIMIT
 from tests.running import run_study
 
@@ -34,9 +37,9 @@ YIELDS = pd.DataFrame(
 def counties(tmp_path_factory):
     folder = tmp_path_factory.mktemp("census") / "counties"
     folder.mkdir()
-    shapes = shapely.to_wkb([shapely.box(-93.6, 41.9, -93.2, 42.2), shapely.box(-93.2, 41.9, -92.8, 42.2)])
-    ids = [np.array(["17001", "19001"], object)]
-    pyogrio.raw.write(folder / "c.shp", shapes, ids, ["GEOID"], geometry_type="Polygon", crs="EPSG:4269")
+    shapes = shapely.to_wkb([shapely.box(west, 41.9, west + 0.2, 42.2) for west in (-93.4, -93.2, -93.0)])
+    ids = [np.array([f"{state}{county}" for state in (17, 18, 19)], object) for county in ("001", "")]
+    pyogrio.raw.write(folder / "c.shp", shapes, ids, ["GEOID", "STATEFP"], geometry_type="Polygon", crs="EPSG:4269")
     shutil.make_archive(folder, "zip", folder)
     return folder.with_suffix(".zip").read_bytes()
 
@@ -115,9 +118,9 @@ def test_prism_is_fetched_for_a_season_across_new_year_and_old_names_count(fetch
     assert [method for method, route in services.asked if "prism" in route] == ["GET"] * 9
 
 
-def test_a_water_balance_needs_the_year_before(fetch, capsys):
+def test_a_water_balance_needs_the_days_that_spin_it_up(fetch, capsys):
     fetch(dry_run=True, **prism("04-01", "10-31", water_balance=True))
-    assert f"{3 * (365 + 304):,} files" in capsys.readouterr().out
+    assert f"{3 * (180 + 214):,} files" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("status", [200, 429])
@@ -198,3 +201,16 @@ def test_power_is_asked_for_each_point_and_passes_through(fetch, tmp_path):
 def test_a_dry_run_says_that_stations_wait_on_the_boundaries(fetch, capsys):
     fetch(dry_run=True, regions=COUNTIES, weather={"w": {"dataset": "ghcn", "path": "ghcn"}})
     assert "weather.w: size not known" in capsys.readouterr().out
+
+
+def test_a_template_fetches_all_that_its_seasons_need(services, tmp_path):
+    served = write_metdata(tmp_path / "served", FIELD, range(1999, 2004))
+    services.files |= {f"/metdata/{path.name}": path.read_bytes() for path in served}
+    study = write_template("metdata", tmp_path)
+    changes = ["years=[2001, 2002]", "exposure.water_balance=true", f"fetch={json.dumps(services.settings())}"]
+    settings = load_study(study, changes)
+    assert settings.fetch.addresses == services.settings()["addresses"]
+    fetch_study(settings, tmp_path, dry_run=False)
+    assert sorted(it.name for it in tmp_path.glob("data/metdata/pr_*")) == ["pr_2000.nc", "pr_2001.nc", "pr_2002.nc"]
+    exposure = pd.read_parquet(run_study(study, "exposure", assignments=changes) / "exposure/metdata.parquet")
+    assert exposure["soil_water"].count() == 3 * 2 * 7

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from cropyield_cli.datasets.tables.dates import Dates
@@ -26,5 +27,6 @@ def on_days(reason: str, station: str, variable: str, dates: Dates) -> Finding:
 
 
 def by_station(reason: str, stations: pd.Categorical, variable: str, dates: Dates) -> list[Finding]:
-    rows = pd.Series(stations).groupby(stations, observed=True).indices
-    return [on_days(reason, station, variable, dates[own]) for station, own in rows.items()]
+    order = np.argsort(stations.codes, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(stations.codes[order])) + 1)
+    return [on_days(reason, stations[rows[0]], variable, dates[rows]) for rows in groups]

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cropyield_cli.datasets.plausible import MISSING_CODES, check_climate, check_values, impossible
+from cropyield_cli.datasets.plausible import blank_codes, check_climate, check_values, impossible
 from cropyield_cli.datasets.stations.findings import Finding, by_station, on_days
 from cropyield_cli.datasets.stations.readings import Place, Readings
 from cropyield_cli.datasets.tables import fold
@@ -63,7 +63,8 @@ class Gatherer:
         numbers = np.array([self._number(it, readings.places) for it in readings.station.categories], np.int32)
         used = numbers[readings.station.codes] >= 0
         undated = readings.value[used & np.isnat(readings.date)]
-        if count := int(np.count_nonzero(~np.isnan(undated) & ~_is_code(undated))):
+        blank_codes(readings.variable, undated, 1)
+        if count := int(np.count_nonzero(~np.isnan(undated))):
             item = f"{readings.path.name}, {readings.variable}"
             self.findings.append(Finding("a value without a date that exists; left out", item, count))
         readings = readings.where(used & (readings.date >= self._dates[0]) & (readings.date <= self._dates[-1]))
@@ -74,11 +75,12 @@ class Gatherer:
 
     def _keep(self, readings: Readings, station: NDArray[np.int32]) -> None:
         to_ours = conversion(readings.variable, readings.unit, str(readings.path))
-        coded = _is_code(readings.value, to_ours.scale)
-        self._note("a code for a missing value", readings, coded)
-        rows = ~coded & ~np.isnan(readings.value)
+        value = readings.value.copy()
+        if blank_codes(readings.variable, value, to_ours.scale):
+            self._note("a code for a missing value", readings, np.isnan(value) & ~np.isnan(readings.value))
+        rows = ~np.isnan(value)
         day = (readings.date[rows] - self._dates[0]).astype(np.int32)
-        value = to_ours.apply(readings.value[rows]).astype(np.float32)
+        value = to_ours.apply(value[rows]).astype(np.float32)
         self._pieces[readings.variable].append(_Piece(readings.path, readings.unit, station[rows], day, value))
 
     def _note(self, reason: str, readings: Readings, rows: NDArray[np.bool_]) -> None:
@@ -146,8 +148,3 @@ class Gatherer:
             on_days(why, name, variable, self._dates[[day]]) for why, day in zip(reasons, days, strict=True)
         ]
         series[days] = np.nan
-
-
-def _is_code(values: NDArray[np.float64], scale: float = 1) -> NDArray[np.bool_]:
-    codes = [code for code in MISSING_CODES if not (scale == 0.1 and code == -99)]  # in tenths, that is a cold night
-    return np.isin(values.astype(np.float32), np.array(codes, np.float32))

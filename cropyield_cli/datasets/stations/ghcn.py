@@ -1,6 +1,7 @@
 """NOAA's GHCN-Daily: `.dly` files, its long and wide CSVs, and orders from Climate Data Online."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -34,7 +35,7 @@ ELEMENTS = {
 }
 LONG = ["ID", "DATE", "ELEMENT", "DATA_VALUE", "M_FLAG", "Q_FLAG", "S_FLAG", "OBS_TIME"]
 WIDE = ["STATION", "DATE", "LATITUDE", "LONGITUDE", "ELEVATION", "NAME"]
-DAY = np.dtype([("value", "S5"), ("measurement", "S1"), ("quality", "S1"), ("source", "S1")])
+DAY = np.dtype([("value", "S5"), ("measurement", "u1"), ("quality", "u1"), ("source", "u1")])
 LINE = np.dtype([("station", "S11"), ("year", "S4"), ("month", "S2"), ("element", "S4"), ("days", DAY, 31)])
 FLAGGED = "failed one of NOAA's quality checks; left out"
 PRESUMED = "not reported, and presumed by NOAA to be zero; kept"
@@ -76,23 +77,24 @@ def _readings(
 
 def _read_dly(path: Path) -> Iterator[Readings]:
     with open_bytes(path) as file:
-        texts = [line.rstrip() for line in file.read().removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip()]
-    # Editors strip the blank flags that end a line.
-    if odd := [text for text in texts if not LINE.itemsize - 3 <= len(text) <= LINE.itemsize]:
-        raise UserError(f"{path}: the line {odd[0][:21].decode('latin-1')}… is not whole. Download the file again.")
-    every_line = np.frombuffer(b"".join(text.ljust(LINE.itemsize) for text in texts), LINE)
+        texts = list(filter(None, map(bytes.rstrip, file.read().removeprefix(BOM_UTF8).splitlines())))
+    # A line may end in up to three blank flags.
+    if odd := set(map(len, texts)) - set(range(LINE.itemsize - 3, LINE.itemsize + 1)):
+        start = next(text[:21] for text in texts if len(text) in odd).decode("latin-1")
+        raise UserError(f"{path}: the line {start}… is not whole. Download the file again.")
+    every_line = np.array(texts, f"S{LINE.itemsize}").view(LINE)
     for element in ELEMENTS:
-        if len(lines := every_line[every_line["element"] == element.encode()]):
+        if len(lines := every_line.take(np.flatnonzero(every_line["element"] == element.encode()))):
             yield _dly_element(path, element, lines)
 
 
 def _dly_element(path: Path, element: str, lines: NDArray[np.void]) -> Readings:
-    days = lines["days"].ravel()
+    days = {name: lines["days"][name].ravel() for name in ("value", "measurement", "quality")}
     year, month = (_integers(lines[it], path)[:, None] for it in ("year", "month"))
     dates = dates_from_parts(year, month, np.arange(1.0, 32)).ravel()
     names, codes = np.unique(lines["station"], return_inverse=True)
     station = pd.Categorical.from_codes(codes.repeat(31), [name.decode("latin-1") for name in names])
-    flags = (days["quality"] != b" ", days["measurement"] == b"T", days["measurement"] == b"P")
+    flags = (days["quality"] > ord(" "), days["measurement"] == ord("T"), days["measurement"] == ord("P"))
     return _readings(path, element, station, dates, _integers(days["value"], path), flags)
 
 
