@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cropyield_cli.geometry import distances_km
 from cropyield_cli.models.panel import Floats, Integers
@@ -45,14 +46,15 @@ def clustered_meat(scores: Floats, clusters: Sequence[Integers]) -> Floats:
     """From (row, term) scores and one or two (row,) labellings. Two ways add up, less what both have counted."""
     if len(clusters) == 2:
         both = clusters[0] * (clusters[1].max() + 1) + clusters[1]
-        return sum(sign * clustered_meat(scores, [it]) for sign, it in zip((1, 1, -1), (*clusters, both), strict=True))
+        first, second, twice = (clustered_meat(scores, [it]) for it in (*clusters, both))
+        return first + second - twice
     labels, label = np.unique(clusters[0], return_inverse=True)
     sums = np.zeros((len(labels), scores.shape[1]))
     np.add.at(sums, label, scores)
     return sums.T @ sums
 
 
-def conley_meat(scores: Floats, positions: Floats, km: float, tapered: bool) -> Floats:
+def conley_meat(scores: Floats, positions: NDArray[np.float64], km: float, tapered: bool) -> Floats:
     """From (year, region, term) scores: pairs of regions within `km` of each other, in the same year only."""
     meat = np.zeros((scores.shape[2], scores.shape[2]))
     for start in range(0, len(positions), REGIONS_AT_ONCE):

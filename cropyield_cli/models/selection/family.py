@@ -14,6 +14,7 @@ from cropyield_cli.models.selection.candidates import Candidates
 from cropyield_cli.models.selection.draws import with_independent_errors, with_years_reweighted
 from cropyield_cli.models.selection.lasso import lasso, penalty_path
 from cropyield_cli.models.selection.subsets import fit_subset_model
+from cropyield_cli.models.selection.sweep import fit_subsets
 from cropyield_cli.models.selection.tuning import Tuning
 from cropyield_cli.study.families.selection import LassoModel, SubsetModel
 
@@ -33,10 +34,14 @@ def fit_lasso(panel: Panel, settings: LassoModel, request: Request) -> Fit:
     penalties = np.array([settings.penalty]) if settings.penalty else penalty_path(candidates.products, optional)
     tuning = Tuning.of(regression, lambda products: lasso(products, penalties, optional))
 
-    def estimator(products: Floats, _: int) -> Floats:
-        return lasso(products, penalties[[tuning.best]], optional)[0]
+    penalty, doubt = penalties[[tuning.best]], request.rng.standard_normal(request.draws)
 
-    slopes = estimator(candidates.products, 0)[None]
+    def estimator(products: Floats, draw: int) -> Floats:
+        """The penalty's pull is a bias that resampling cannot see, so it is added to the draws as a further error."""
+        shrunk = lasso(products, penalty, optional)
+        return (shrunk + doubt[draw] * (fit_subsets(products, shrunk != 0).slopes - shrunk))[0]
+
+    slopes = lasso(candidates.products, penalty, optional)
     estimate = regression.moments.whole.parameters(slopes)
     if settings.errors == "independent":
         sigma = regression.residual_sd * student_scale(request.rng, request.draws, regression.freedom)
@@ -46,6 +51,6 @@ def fit_lasso(panel: Panel, settings: LassoModel, request: Request) -> Fit:
         posterior = regression.posterior(estimate, with_years_reweighted(regression, estimator, slopes, request))
         fit = Fit(posterior, YearShocks.learn(panel, tuning.residuals[tuning.best], posterior))
     kept = np.array(regression.design.names)[slopes[0] != 0]
-    facts = {"penalty": float(penalties[tuning.best]), "kept_terms": kept.tolist()}
+    facts = {"penalty": penalty.item(), "kept_terms": kept.tolist()}
     tables = {"tuning": pd.DataFrame({"penalty": penalties, "rmse": tuning.rmse})}
     return regression.described(replace(fit, facts=facts, tables=tables))

@@ -19,7 +19,7 @@ def penalty_path(products: Floats, penalised: Mask) -> Floats:
 def lasso(products: Floats, penalties: Floats, penalised: Mask) -> Floats:
     """(penalty, term) slopes that minimise `mean square / 2 + penalty Σ sd |slope|`, given mean cross-products."""
     matrix, included = products.copy(), np.zeros(len(penalised), bool)
-    for term in np.flatnonzero(~penalised):
+    for term in np.flatnonzero(~penalised).tolist():
         flip(matrix, included, term)
     spread = np.sqrt(np.diagonal(products)[:-1]) * penalised
     slopes, signs, path = np.zeros(len(spread)), np.zeros(len(spread)), []

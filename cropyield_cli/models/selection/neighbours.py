@@ -1,7 +1,7 @@
 """Exact search among the models that are one or two terms away from good ones."""
 
 import heapq
-from collections.abc import Iterable
+from bisect import bisect_left, insort
 
 import numpy as np
 
@@ -20,28 +20,31 @@ def climb(products: Floats, evidence: Evidence, model: Mask) -> Mask:
     return included
 
 
-def best_first(
-    products: Floats, evidence: Evidence, starts: Iterable[Mask], count: int, reach: float, most: int
-) -> Mask:
-    """(model, term): the `count` best that can be reached from `starts`, and up to `most` within `reach` of the best."""
+def best_first(products: Floats, evidence: Evidence, starts: Mask, count: int, reach: float, most: int) -> Mask:
+    """(model, term): the `count` best found from `starts`, and up to `most` within `reach` of the best."""
     products, matrix, rung = np.ascontiguousarray(products), np.empty(products.shape), evidence.coefficients()
-    models = np.unique(list(starts), axis=0)
-    waiting = sorted(zip(-evidence.of(products, models), map(bytes, models), strict=True))
-    seen, found, best = set(map(bytes, models)), list[Mask](), -np.inf
-    gains = np.full((len(products) - 1,) * 2, -np.inf)
-    while waiting and len(found) < most and (len(found) < count or -waiting[0][0] >= best - reach):
+    starts, gains = np.unique(starts, axis=0), np.full((len(products) - 1,) * 2, -np.inf)
+    waiting = sorted(zip(-evidence.of(products, starts), map(bytes, starts), strict=True))
+    losses, seen, found = [loss for loss, _ in waiting], set(map(bytes, starts)), list[Mask]()
+
+    def wanted(loss: float) -> bool:
+        rank = bisect_left(losses, loss - LEAST_GAIN)
+        return loss < np.inf and (rank < count or (rank < most and loss <= losses[0] + reach))
+
+    while waiting and len(found) < most and wanted(waiting[0][0]):
         loss, key = heapq.heappop(waiting)
-        model, best = np.frombuffer(key, bool).copy(), max(best, -loss)
-        found.append(model)
+        found.append(model := np.frombuffer(key, bool).copy())
         start(products, matrix, model)
         _gains(matrix, rung, model, gains)
-        wanted = max(count - len(found), np.count_nonzero(gains - loss >= best - reach))
-        for move in np.argsort(-gains, axis=None)[: min(wanted + len(found), np.isfinite(gains).sum())]:
+        for move in np.argsort(-gains, axis=None):
+            if not wanted(next_loss := loss - gains.flat[move]):
+                break
             neighbour = model.copy()
             neighbour[list(divmod(move, len(model)))] ^= True
             if (key := bytes(neighbour)) not in seen:
                 seen.add(key)
-                heapq.heappush(waiting, (loss - gains.flat[move], key))
+                insort(losses, next_loss)
+                heapq.heappush(waiting, (next_loss, key))
     return np.array(found)
 
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from cropyield_cli.models.noise import YearShocks
-from cropyield_cli.models.panel import Floats, Mask
+from cropyield_cli.models.panel import Floats, Integers, Mask
 from cropyield_cli.models.posterior import Fit, Parameters, Request
 from cropyield_cli.models.selection import search
 from cropyield_cli.models.selection.candidates import Candidates
@@ -28,14 +29,9 @@ def fit_subset_model(candidates: Candidates, settings: SubsetModel, request: Req
     if settings.errors == "independent":
         return _Chosen.of(candidates, settings, 1.0, request).with_independent_errors(request)
     temperings = _temperings(candidates)
-    # The average judges the tempering for `bvs` too: a single model's score jumps about from one value to the next.
-    tuning = Tuning.of(candidates.regression, lambda it: _surveyed(candidates, it, temperings, averaged=True))
+    tuning = Tuning.of(candidates.regression, lambda it: _surveyed(candidates, it, temperings, settings))
     chosen = _Chosen.of(candidates, settings, float(temperings[tuning.best]), request)
-    left_out = tuning.residuals[tuning.best]
-    if not chosen.averaged:
-        best = temperings[[tuning.best]]
-        (left_out,) = Tuning.of(candidates.regression, lambda it: _surveyed(candidates, it, best, False)).residuals
-    fit = chosen.with_year_shocks(left_out, request)
+    fit = chosen.with_year_shocks(tuning.residuals[tuning.best], request)
     return replace(fit, tables=fit.tables | {"tuning": pd.DataFrame({"tempering": temperings, "rmse": tuning.rmse})})
 
 
@@ -50,12 +46,12 @@ def _evidence(candidates: Candidates, tempering: float) -> Evidence:
     return Evidence.tempered(len(regression.panel), regression.moments.degrees_of_freedom, tempering)
 
 
-def _surveyed(candidates: Candidates, products: Floats, temperings: Floats, averaged: bool) -> Floats:
+def _surveyed(candidates: Candidates, products: Floats, temperings: Floats, settings: SubsetModel) -> Floats:
     """(tempering, term) slopes."""
     reduced, evidences = candidates.reduced(products), [_evidence(candidates, it) for it in temperings]
     slopes = []
     for evidence, models in zip(evidences, search.survey(reduced, evidences), strict=True):
-        if not averaged:
+        if not isinstance(settings, BmaModel):
             models = Models(search.peaks(reduced, evidence, models.included, climbs=1), np.ones(1))
         slopes.append(
             evidence.shrinkage * models.weight @ fit_subsets(products, candidates.completed(models.included)).slopes
@@ -73,7 +69,7 @@ class _Chosen:
     averaged: bool
 
     @classmethod
-    def of(cls, candidates: Candidates, settings: SubsetModel, tempering: float, request: Request) -> "_Chosen":
+    def of(cls, candidates: Candidates, settings: SubsetModel, tempering: float, request: Request) -> Self:
         reduced, evidence = candidates.reduced(candidates.products), _evidence(candidates, tempering)
         window = settings.occam_window if isinstance(settings, BmaModel) else None
         if candidates.optional.sum() <= search.MOST_ENUMERATED:
@@ -129,7 +125,7 @@ class _Chosen:
         fit = Fit(regression.posterior(estimate, draws), regression.independent_noise(estimate))
         return self._described(replace(fit, by_term={"sd": sd / regression.moments.scale}, scalars={"sigma": sigma}))
 
-    def _picks(self, request: Request) -> np.ndarray:
+    def _picks(self, request: Request) -> Integers:
         return request.rng.choice(len(self.models.weight), request.draws, p=self.models.weight)
 
     def _slopes(self, products: Floats, model: Mask) -> Floats:
@@ -154,6 +150,6 @@ class _Chosen:
             fit,
             facts={"tempering": self.tempering, "best_model": names[top[0]].tolist()} | found.facts,
             warnings=found.warnings,
-            by_term=fit.by_term | {"inclusion": inclusion},
+            by_term=fit.by_term | ({"inclusion": inclusion} if self.averaged else {}),
             tables={"top_models": pd.DataFrame(table)},
         )

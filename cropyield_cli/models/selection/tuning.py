@@ -42,5 +42,5 @@ class Tuning:
 
     @property
     def best(self) -> int:
-        """Of equals, the first."""
-        return int(self.rmse.argmin())
+        """Each score is averaged with its neighbours', since a sparse model's jumps as single terms come and go."""
+        return int(np.convolve(np.pad(self.rmse**2, 1, "edge"), [1, 2, 1], "valid").argmin())

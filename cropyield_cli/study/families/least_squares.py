@@ -44,9 +44,12 @@ def _form(errors: Any) -> str:
     return "section" if isinstance(errors, dict | RobustErrors) else "word"
 
 
+AnyErrors = Annotated[
+    Annotated[Literal["year-shocks", "independent"], Tag("word")] | Annotated[RobustErrors, Tag("section")],
+    Discriminator(_form),
+]
+
+
 class OlsModel(PanelModel):
     family: Literal["ols"]
-    errors: Annotated[  # type: ignore[assignment]
-        Annotated[Literal["year-shocks", "independent"], Tag("word")] | Annotated[RobustErrors, Tag("section")],
-        Discriminator(_form),
-    ] = "year-shocks"
+    errors: AnyErrors = "year-shocks"  # type: ignore[assignment]
