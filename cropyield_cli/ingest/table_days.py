@@ -42,7 +42,7 @@ class RegionDays:
 
     def has_days_in(self, years: tuple[int, int]) -> bool:
         year = self.dates.astype("datetime64[Y]").astype(int) + 1970
-        return bool(self.given.any(axis=1)[(year >= years[0]) & (year <= years[1])].any())
+        return bool(self.given[slice(*np.searchsorted(year, [years[0], years[1] + 1]))].any())
 
     def close(self, padded: bool) -> None:
         """Drops the days before and after the data, unless they are to be `padded` to whole years, and marks gaps."""

@@ -31,7 +31,12 @@ def ingest_yields(job: Job, regions: RegionSet, draft: Draft) -> pd.DataFrame:
     _note_regions_without_yields(regions, panel, findings)
     columns = list(dict.fromkeys(["region", "year", "yield", "area", *covariates]))
     draft.table("ingest/yields.parquet", panel[columns], {it: units.get(it, "") for it in columns[2:]})
-    log.info("yields: %s rows for %s regions", f"{len(panel):,}", f"{panel['region'].nunique():,}")
+    log.info(
+        "yields: %s rows, for %s of %s regions",
+        f"{len(panel):,}",
+        f"{panel['region'].nunique():,}",
+        f"{len(regions.ids):,}",
+    )
     return findings.table()
 
 

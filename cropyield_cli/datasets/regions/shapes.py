@@ -36,7 +36,7 @@ def read_layer(path: Path, layer: str | None) -> tuple[Table, Shapes, str | None
             facts, _, outlines, values = pyogrio.raw.read(layers[layer], layer=layer, datetime_as_string=True)
     except (DataSourceError, DataLayerError) as error:
         raise UserError(
-            f"{path} cannot be read as regions: {error} Check that it is whole, with all its parts."
+            f"{path} cannot be read as regions: {str(error).partition(';')[0]} Check that it is whole, with all its parts."
         ) from None
     columns = {name: [_text(it) for it in cells] for name, cells in zip(facts["fields"], values, strict=True)}
     return Table.of(path, pa.table(columns)), parse_shapes(outlines, path), facts["crs"]

@@ -3,6 +3,7 @@
 import calendar
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -103,9 +104,12 @@ class Cells:
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
             local = pc.local_timestamp(cells) if getattr(cells.type, "tz", None) else cells
             return local.cast(pa.date32()).to_numpy()
+        if pa.types.is_string(cells.type) and not self.notation.seen_formats.get(column):
+            with suppress(pa.ArrowInvalid):
+                return cells.cast(pa.date32()).to_numpy()
         labels, seen = self.text(column), self.notation.seen_formats
         spelling = self.notation.date_format or seen.get(column)
-        dates, seen[column] = parse_dates(list(labels.categories), spelling, self._name(column))
+        dates, seen[column] = parse_dates(labels.categories.tolist(), spelling, self._name(column))
         return dates[labels.codes]
 
     def _name(self, column: str) -> str:
@@ -113,16 +117,14 @@ class Cells:
 
     def _plain_numbers(self, cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
         is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-        if not is_number and not (pa.types.is_string(cells.type) and self.notation.decimal == "."):
-            return None
-        try:
-            return cells.cast(pa.float64(), safe=False).to_numpy()
-        except pa.ArrowInvalid:
-            return None
+        if is_number or (pa.types.is_string(cells.type) and self.notation.decimal == "."):
+            with suppress(pa.ArrowInvalid):
+                return cells.cast(pa.float64(), safe=False).to_numpy()
+        return None
 
     def _distinct(self, column: str) -> tuple[pa.Array, NDArray[np.integer[Any]]]:
         """The distinct cells that occur, as text, and each row's place among them."""
-        cells = self.arrow[column]
+        cells = self.arrow[column] if len(self) else pa.chunked_array([[]], pa.string())
         encoded = (cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()).combine_chunks()
         distinct = pa.concat_arrays([encoded.dictionary.cast(pa.string()).fill_null(""), pa.array([""])])
         codes = encoded.indices.cast(pa.int32()).fill_null(len(distinct) - 1).to_numpy().astype(np.intp)

@@ -1,5 +1,7 @@
 """Dates as people write them. One spelling must fit a whole column, so day and month are never swapped in silence."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -8,7 +10,11 @@ from cropyield_cli.errors import UserError
 
 SERIAL = "spreadsheet day numbers"
 _WITH_YEAR = ("%d-%m-{}", "%m-%d-{}", "%d-%b-{}", "%d-%B-{}", "%b-%d-{}", "%B-%d-{}", "%d%b{}")
-FORMATS = ("%Y-%m-%d", "%Y%m%d", "%Y-%b-%d", *(it.format(year) for year in ("%Y", "%y") for it in _WITH_YEAR))
+FORMATS = (
+    *("%Y-%m-%d", "%Y%m%d", "%Y-%b-%d"),
+    *(it.format(year) for year in ("%Y", "%y") for it in _WITH_YEAR),
+    *("%y-%m-%d", SERIAL),
+)
 _TIME_OF_DAY = r"[T ]\s*\d{1,2}:\d\d.*$"
 _SEPARATORS = r"[\s/.,-]+"
 Dates = NDArray[np.datetime64]
@@ -16,14 +22,15 @@ Dates = NDArray[np.datetime64]
 
 def parse_dates(texts: list[str], date_format: str | None, where: str) -> tuple[Dates, str | None]:
     """The dates, and the spelling that they have. Cells without a digit, such as `Total`, give NaT."""
-    given = pd.Series(texts, dtype=object)
+    given = pd.Series(texts, dtype=str)
     dated = given.str.contains(r"\d").to_numpy(dtype=bool)
     result = np.full(len(given), np.datetime64("NaT", "D"))
     if not dated.any():
         return result, date_format
     given = given[dated]
     plain = given.str.replace(_TIME_OF_DAY, "", regex=True).str.replace(_SEPARATORS, "-", regex=True)
-    candidates = [date_format] if date_format else [*FORMATS, "%y-%m-%d", SERIAL]
+    # A workbook's true dates arrive in the first format, whatever its cells show.
+    candidates = (date_format, FORMATS[0]) if date_format else FORMATS
     readings = {it: _read(plain, it) for it in candidates if not np.isnat(_read(plain[:1], it)[0])}
     whole = {spelling: dates for spelling, dates in readings.items() if not np.isnat(dates).any()}
     if not whole:
@@ -49,8 +56,8 @@ def _read(texts: pd.Series, spelling: str) -> Dates:
         return np.datetime64("1899-12-30") + days.to_numpy().astype("timedelta64[D]")
     if spelling == "%Y%m%d":
         texts = texts.where(texts.str.len() == 8)
-    pattern = pd.Series([spelling]).str.replace(_TIME_OF_DAY + "|[T ]%H.*", "", regex=True)
-    dates = pd.to_datetime(texts, format=pattern.str.replace(_SEPARATORS, "-", regex=True)[0], errors="coerce")
+    pattern = re.sub(_SEPARATORS, "-", re.sub(_TIME_OF_DAY, "", spelling))
+    dates = pd.to_datetime(texts, format=pattern, errors="coerce", cache=False)
     if "%y" in spelling:  # records are of the past
         dates = dates.mask(dates > pd.Timestamp.now(), dates - pd.DateOffset(years=100))
     return dates.to_numpy().astype("datetime64[D]")

@@ -90,7 +90,8 @@ def _tables(request: Request) -> Iterator[Table]:
     for path in request.files:
         if ".json" not in path.name.lower():
             table = open_table(path, expected, decimal=request.settings.decimal)
-            table.notation.decimal = table.notation.decimal or "."
+            if table.find("short_desc"):  # only the web export tends to pass through a spreadsheet's locale
+                table.notation.decimal = table.notation.decimal or "."
             yield table
         elif rows := _reply(path):
             columns = {key: [None if row.get(key) is None else str(row[key]) for row in rows] for key in rows[0]}

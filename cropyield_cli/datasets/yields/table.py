@@ -93,6 +93,8 @@ def _given_columns(tables: Sequence[Table], request: Request) -> dict[str, str]:
     """The columns that the study names, each of which some file must have."""
     given = {role: names[0] for role, names in request.settings.columns.items() if role != "region"}
     for covariate in request.covariates:
+        if covariate in ("region", "part", "crop"):
+            raise UserError(f"'{covariate}' holds labels, so it cannot be a covariate. Name a column of numbers.")
         if covariate not in given and covariate not in ("year", *MEASURES):
             given[covariate] = covariate
     for role, name in given.items():
@@ -109,6 +111,9 @@ def _read_file(
     roles = table.roles(usual, present, ["year"], "yields.columns")
     further = [role for role in present if role not in YIELD_ROLES]
     if not (further or roles.keys() & MEASURES or {"measure", "value"} <= roles.keys()):
+        absent = [role for role in ("measure", "value") if role in layout.usual and role not in roles]
+        if absent:
+            table.column(layout.usual[absent[0]][0], f"yields.dataset: {request.settings.dataset}")
         table.roles({}, {}, ["yield"], "yields.columns")
     options = _region_options(table, layout, request)
     headings = None

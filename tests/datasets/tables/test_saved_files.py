@@ -1,6 +1,7 @@
 import gzip
 import zipfile
 from datetime import date, datetime
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -53,6 +54,12 @@ def test_a_workbook_with_true_numbers_beside_continental_text(tmp_path):
 def test_latin_1_far_down_a_column_that_is_not_read_does_no_harm(tmp_path):
     (tmp_path / "a.txt").write_bytes(b"name\tx\n" + b"Story\t1\n" * 150_000 + "Doña Ana\t2\n".encode("latin-1"))
     assert open_table(tmp_path / "a.txt").read(["x"]).numbers("x")[-1] == 2
+
+
+def test_parquet_decimals_and_a_choice_of_no_rows(tmp_path):
+    pd.DataFrame({"x": [Decimal("1.234")]}).to_parquet(tmp_path / "a.parquet")
+    cells = open_table(tmp_path / "a.parquet").read(["x"])
+    assert (cells.numbers("x").tolist(), len(cells.where(np.array([False])).text("x"))) == ([1.234], 0)
 
 
 def test_packed_and_typed_files_read_alike(tmp_path):
