@@ -40,7 +40,7 @@ def ingest_changes(job: Job, step: Step, regions: RegionSet, draft: Draft) -> pd
     keep.check()
     findings.count("not chosen by keep", keep.left_out)
     rows = _in_regions(rows, regions, where, findings)
-    spellings = {fold(it): it for it in rows["member"].unique()[::-1]}
+    spellings = {fold(it): it for it in rows["member"].value_counts(ascending=True).index}  # the commonest wins
     rows["member"] = rows["member"].map({it: spellings[fold(it)] for it in rows["member"].unique()})
     members = [
         _factors(own, settings.baseline, years, f"{where}, member '{member}'", findings).assign(member=member)

@@ -35,9 +35,8 @@ def read_layer(path: Path, layer: str | None) -> tuple[Table, Shapes, str | None
         with warnings.catch_warnings(action="ignore"):  # GDAL remarks on rings that we mend below
             facts, _, outlines, values = pyogrio.raw.read(layers[layer], layer=layer, datetime_as_string=True)
     except (DataSourceError, DataLayerError) as error:
-        raise UserError(
-            f"{path} cannot be read as regions: {str(error).partition(';')[0]} Check that it is whole, with all its parts."
-        ) from None
+        cause = str(error).partition(";")[0]
+        raise UserError(f"{path} cannot be read as regions: {cause} Check that it has all its parts.") from None
     columns = {name: [_text(it) for it in cells] for name, cells in zip(facts["fields"], values, strict=True)}
     return Table.of(path, pa.table(columns)), parse_shapes(outlines, path), facts["crs"]
 
