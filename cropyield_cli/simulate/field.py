@@ -95,7 +95,7 @@ def waves(degrees: NDArray[np.float64]) -> NDArray[np.float32]:
     return np.hstack([heights * np.cos(angles), heights * np.sin(angles)]).astype(np.float32)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def _systems(seed: int, year: int) -> NDArray[np.float32]:
     """(slot, warmth or wetness, wave, wave) strengths: each day's own, and the year's, in which hot goes with dry."""
     rng = np.random.default_rng([seed, year])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from cropyield_cli.datasets.grids.calendars import moment
 from cropyield_cli.simulate.field import Field
 
 SIMULATED = "Simulated by cropyield; not real weather"
+BAND_VALUES = 2**20
+"""Simulated at once, unless one band of chunks holds more."""
 FROM_OUR_UNITS = {"K": (1, 273.15), "C": (1, 0), "degC": (1, 0), "mm": (1, 0), "kg m-2 s-1": (1 / 86_400, 0)}
 
 
@@ -49,14 +52,14 @@ def write_netcdf(path: Path, weather: Field, variable: str, dates: Sequence[int]
     with h5py.File(path, "r+") as file:
         stored = file[layout.name]
         steps, rows, columns = stored.chunks
-        for step in range(0, len(dates), steps):
-            for row in range(0, weather.lat.size, rows):
-                wanted = range(weather.lat.size)[:: -1 if layout.south_first else 1][row : row + rows]
-                window = slice(wanted.start, wanted.stop if wanted.stop >= 0 else None, wanted.step)
-                band = _pack(weather.values(variable, dates[step : step + steps], window), layout)
-                for column in range(0, weather.lon.size, columns):
-                    chunk = _compress(band[:, :, column : column + columns], stored.chunks, layout.fill)
-                    stored.id.write_direct_chunk((step, row, column), chunk)
+        depth = steps * max(1, BAND_VALUES // (steps * rows * weather.lon.size))
+        for first, row in product(range(0, len(dates), depth), range(0, weather.lat.size, rows)):
+            wanted = range(weather.lat.size)[:: -1 if layout.south_first else 1][row : row + rows]
+            window = slice(wanted.start, wanted.stop if wanted.stop >= 0 else None, wanted.step)
+            band = _pack(weather.values(variable, dates[first : first + depth], window), layout)
+            for step, column in product(range(0, len(band), steps), range(0, weather.lon.size, columns)):
+                chunk = _compress(band[step : step + steps, :, column : column + columns], stored.chunks, layout.fill)
+                stored.id.write_direct_chunk((first + step, row, column), chunk)
     return path
 
 
