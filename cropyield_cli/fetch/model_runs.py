@@ -9,9 +9,10 @@ from cropyield_cli.errors import UserError, listing, suggestion
 from cropyield_cli.fetch.checks import is_netcdf
 from cropyield_cli.fetch.client import FileError
 from cropyield_cli.fetch.indexes import read_index
-from cropyield_cli.fetch.needs import run_years_needed, variables_needed
+from cropyield_cli.fetch.needs import run_years_needed
 from cropyield_cli.fetch.orders import Download, Order, Request, UnsaidError
 from cropyield_cli.study.grids import GridWeather
+from cropyield_cli.study.variables import variables_needed
 
 CMIP_NAMES = {"tmin": "tasmin", "tmax": "tasmax", "precip": "pr"}
 MACA_MODELS = (

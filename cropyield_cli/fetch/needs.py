@@ -1,4 +1,4 @@
-"""Which variables, days and climate-model runs a study needs of a weather source."""
+"""Which days and climate-model runs a study needs of a weather source."""
 
 from calendar import monthrange
 from datetime import date, timedelta
@@ -9,13 +9,6 @@ from cropyield_cli.study.base import span
 from cropyield_cli.study.exposure import SPIN_UP_DAYS
 from cropyield_cli.study.grids import GridWeather
 from cropyield_cli.study.study import Study
-
-
-def variables_needed(study: Study, name: str) -> list[str]:
-    if study.weather[name].precip_from:
-        return ["tmin", "tmax"]
-    is_used = name in study.observed_weather() or any(it.weather == name for it in study.scenarios.values())
-    return ["tmin", "tmax", "precip"] if is_used else ["precip"]
 
 
 def days_needed(study: Study, name: str, years: tuple[int, int]) -> list[date]:

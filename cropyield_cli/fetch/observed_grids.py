@@ -5,9 +5,10 @@ from datetime import date, timedelta
 
 from cropyield_cli.datasets.grids.prism import NAME
 from cropyield_cli.fetch.checks import is_netcdf, is_zip
-from cropyield_cli.fetch.needs import days_needed, variables_needed
+from cropyield_cli.fetch.needs import days_needed
 from cropyield_cli.fetch.orders import Download, Order, Request
 from cropyield_cli.progress import log
+from cropyield_cli.study.variables import variables_needed
 
 METDATA_CODES = {"tmin": "tmmn", "tmax": "tmmx", "precip": "pr"}
 PRISM_CODES = {"tmin": "tmin", "tmax": "tmax", "precip": "ppt"}

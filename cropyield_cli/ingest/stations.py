@@ -24,7 +24,10 @@ from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
 from cropyield_cli.study.files import find_files, matches
+from cropyield_cli.study.periods import periods_of, years_of
 from cropyield_cli.study.stations import GHCN_LIST, StationWeather
+from cropyield_cli.study.study import Study
+from cropyield_cli.study.variables import variables_needed
 from cropyield_cli.threads import in_order
 
 
@@ -34,7 +37,7 @@ def ingest_stations(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -
     sites, limit = place_sites(regions), source.max_distance_km
     if job.study.regions and job.study.regions.weights:
         log.warning("%s: `regions.weights` applies to grids only; station weather is weighted by area.", key)
-    stations, findings = _read(job, source, sites, key)
+    stations, findings = _read(job, step.weather, source, sites)
     findings += clean(stations, key)
     values, scores = {}, []
     for variable in [it for it in UNITS if it in stations.values and not np.isnan(stations.values[it]).all()]:
@@ -44,8 +47,8 @@ def ingest_stations(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -
         findings += _out_of_reach(sites, neighbours, variable, limit)
         if score := leave_out(network, limit):
             scores.append({"variable": variable, "units": UNITS[variable]} | score)
-    _check_variables(values, job, step.weather)
-    days = slice(_first_day(values), None)
+    _check_variables(values, job.study, step.weather)
+    days = _days_kept(values, whole_years=step.weather in job.study.observed_weather())
     values = {variable: it[days] for variable, it in values.items()}
     write_daily(draft, step.weather, DailyWeather(stations.dates[days], sites.region, sites.weight, sites.lat, values))
     table = pd.DataFrame(scores, columns=["variable", "units", *COLUMNS])
@@ -55,22 +58,24 @@ def ingest_stations(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -
     return found
 
 
-def _read(job: Job, source: StationWeather, sites: Sites, key: str) -> tuple[Stations, list[Finding]]:
-    files = find_files(job.folder, source.path)
+def _read(job: Job, name: str, source: StationWeather, sites: Sites) -> tuple[Stations, list[Finding]]:
+    files, key = find_files(job.folder, source.path), f"weather.{name}"
     lists = _location_files(job.folder, source, files)
-    locations = {name: place for path in lists for name, place in read_locations(path, source).items()}
-    first, last = job.study.years
+    locations = {station: place for path in lists for station, place in read_locations(path, source).items()}
+    first, last = years_of(job.study, name)
     dates = np.arange(np.datetime64(f"{first}-01-01") - DAYS_BEFORE, np.datetime64(f"{last + 1}-01-01"))
     gatherer = Gatherer(dates, locations, lambda place: nearest_site_km(sites, place) <= source.max_distance_km)
     records = [it for it in files if it not in lists and it.name != GHCN_LIST] or files
     for readings in READERS[source.dataset](records, source):
         gatherer.add(readings)
     stations = gatherer.stations()
-    if all(np.isnan(it[:, DAYS_BEFORE:]).all() for it in stations.values.values()):
-        raise UserError(f"{key}: {_why_nothing(gatherer, source, sites, job.study.years)}")
+    for years in periods_of(job.study, name):
+        within = (dates >= np.datetime64(f"{years[0]}")) & (dates < np.datetime64(f"{years[1] + 1}"))
+        if all(np.isnan(it[:, within]).all() for it in stations.values.values()):
+            raise UserError(f"{key}: {_why_nothing(gatherer, source, sites, years)}")
     if gatherer.unplaced:
         log.warning("%s: stations without a location are left out: %s.", key, listing(gatherer.unplaced))
-    findings = [Finding("station has no location; left out", name) for name in gatherer.unplaced]
+    findings = [Finding("station has no location; left out", it) for it in gatherer.unplaced]
     if far := sorted(gatherer.far):
         findings.append(
             Finding(f"stations over {source.max_distance_km:g} km from every region", listing(far), len(far))
@@ -129,17 +134,15 @@ def _warn_of_regions(findings: pd.DataFrame, key: str) -> None:
         log.warning("%s (%s): %s: %s. See `max_distance_km`.", key, variables, listing(rows["region"].unique()), reason)
 
 
-def _check_variables(values: Collection[str], job: Job, name: str) -> None:
-    source = job.study.weather[name]
-    needed = ["tmin", "tmax"] * (name in job.study.observed_weather()) + ["precip"] * (not source.precip_from)
-    if absent := [it for it in needed if it not in values]:
+def _check_variables(values: Collection[str], study: Study, name: str) -> None:
+    if absent := [it for it in variables_needed(study, name) if it not in values]:
         raise UserError(
             f"weather.{name}: no station near the regions has {' or '.join(absent)} in those years. Add the files "
             "to `path`, or name the column under `columns`; `precip_from` takes rain from another source."
         )
 
 
-def _first_day(values: dict[str, NDArray[np.float32]]) -> int:
-    """The days before the first year are kept only as far back as there are data."""
-    has_data = np.any([~np.isnan(it[:DAYS_BEFORE]).all(axis=1) for it in values.values()], axis=0)
-    return int(np.append(has_data, True).argmax())
+def _days_kept(values: dict[str, NDArray[np.float32]], *, whole_years: bool) -> slice:
+    """Those from the first with data to the last; or at least the study's years, if the source stands for them."""
+    held = np.flatnonzero(np.any([~np.isnan(it).all(axis=1) for it in values.values()], axis=0))
+    return slice(min(held[0], DAYS_BEFORE), None) if whole_years else slice(held[0], held[-1] + 1)

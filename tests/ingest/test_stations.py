@@ -121,6 +121,19 @@ def test_bad_input_is_refused_by_cause(tmp_path, daily, spoil, cause):
         ingest(tmp_path, spoil(daily))
 
 
+def test_a_scenarios_stations_are_read_over_its_own_years(tmp_path, daily):
+    daily.to_csv(tmp_path / "past.csv", index=False)
+    simulate_stations(PLACES, [2050]).to_csv(tmp_path / "future.csv", index=False)
+    (tmp_path / "regions.csv").write_text("id,lon,lat\nA,-0.5,9.5\n")
+    weather = {it: {"dataset": "stations", "path": f"{it}.csv", "units": UNITS} for it in ("past", "future")}
+    scenarios = {"late": {"weather": "future", "years": [2050, 2050]}}
+    study = write_study(
+        tmp_path, years=[2000, 2001], regions={"path": "regions.csv"}, weather=weather, scenarios=scenarios
+    )
+    dates = read_daily(run_study(study, "ingest") / "ingest/weather/future.nc").dates
+    assert list(dates[[0, -1]].astype(str)) == ["2050-01-01", "2050-12-31"]
+
+
 def test_leaving_stations_out_is_recorded(tmp_path, daily):
     ingest(tmp_path, daily)
     scores = pd.read_parquet(tmp_path / "out/ingest/weather/w.leave_out.parquet").set_index("variable")
