@@ -30,7 +30,8 @@ def find_axes(dataset: netCDF4.Dataset, variable: netCDF4.Variable, path: str) -
     if axes.count("lat") != 1 or axes.count("lon") != 1:
         raise UserError(
             f"{about}, without an axis each for latitude and longitude. Rotated, projected and curvilinear grids and "
-            "lists of points cannot be read: regrid it to latitude and longitude, as `cdo remapbil` does."
+            "lists of points cannot be read: regrid it to latitude and longitude, as `cdo remapbil` does. If its axes "
+            "are such already, give them the units degrees_north and degrees_east."
         )
     if axes.count("time") != 1:
         raise UserError(f"{about}, without one time axis in units such as 'days since 1900-01-01'. Add one.")

@@ -20,12 +20,12 @@ SIGNATURES = (*CLASSIC, b"CDF\x05", b"\x89HDF")
 
 def describe_netcdf(candidate: Candidate, run_of: Callable[[netCDF4.Dataset], Run] = lambda _: Run()) -> list[Layer]:
     with _opened(candidate) as dataset:
-        maps = {name: it for name, it in dataset.variables.items() if it.ndim >= 2}
-        known = {name: identify(it, candidate.name, candidate.settings.variables) for name, it in maps.items()}
+        arrays = {name: it for name, it in dataset.variables.items() if it.ndim and name not in dataset.dimensions}
+        known = {name: identify(it, candidate.name, candidate.settings.variables) for name, it in arrays.items()}
         layers = [_layer(candidate, dataset, name, held, run_of(dataset)) for name, held in known.items() if held]
     if not layers:
         raise NoDailyWeatherError(
-            f"none of its variables ({listing(maps)}) is known as daily minimum or maximum temperature or rain; "
+            f"none of its variables ({listing(arrays)}) is known as daily minimum or maximum temperature or rain; "
             "if one is, name it, as in `variables: {tmax: NAME}`"
         )
     return layers
