@@ -59,7 +59,7 @@ def _causes(panel: Panel, posterior: Posterior, terms: Floats, by_cause: dict[st
 def _sensitivity(
     panel: Panel, posterior: Posterior, design: Responses, monthly: Floats, belongs: Floats
 ) -> pd.DataFrame:
-    """The slope of a month's effect, for each cause, on that month's measure of it: within regions, weighted by area."""
+    """The slope of a month's effect, for each cause, on that month's measure of it; within regions, by area."""
     measures, tables = panel.weather.monthly | panel.weather.heat_and_rain(), []
     slopes = np.vstack([posterior.estimate.slopes, posterior.draws.slopes])[:, : design.monthly_terms]
     for (cause, (measure, per)), own in zip(MEASURES.items(), belongs, strict=True):

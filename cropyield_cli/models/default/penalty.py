@@ -30,8 +30,7 @@ def choose_penalty(ridge: Ridge, within: Within, cells: Floats, weights: Floats)
         left = within.detrended(cells, training)
         others = replace(ridge, products=within.products(left, training))
         residuals = left[block] @ np.transpose([np.append(others.slopes(it), -1) for it in penalties])
-        has_trend = np.count_nonzero(training, axis=0) >= within.basis.shape[1]
-        errors[block] = np.einsum("yr,yrp->yp", weights[block] * has_trend, residuals**2)
+        errors[block] = np.einsum("yr,yrp->yp", weights[block] * training.any(axis=0), residuals**2)
     reweighted = bootstrap_weights(np.random.default_rng(0), VOTES, years)  # fixed: estimates do not follow the seed
     votes = np.log(penalties)[(reweighted @ errors).argmin(axis=1)]
     return float(np.exp(votes.mean())), float(np.exp(np.quantile(votes, WEAKEST_SHARE)))

@@ -11,6 +11,10 @@ from cropyield_cli.models.posterior import Timeline
 
 TREND_RIDGE = 0.05
 """Keeps the trend of a region with one or two years defined."""
+WANDER = 0.05
+"""The variance of a region's lasting yearly step, over that of its noise. It discounts slow swings."""
+SHORTEST_SWING = 4
+"""Years from a crest to a trough."""
 SHOCK_VARIANCE = 0.03
 """Of the shock that neighbours share, over a row's own. The true ratio is far higher, but would leave the slopes to
 local contrasts, which are partly errors of interpolation."""
@@ -23,22 +27,28 @@ class Within:
     """`cells` are (year, region, column), and `weights` (year, region), zero where there is no row."""
 
     basis: Floats
-    """(year, power)"""
+    """(year, function) of time."""
+    ridge: Floats
+    """(function,)"""
     shocks: Floats
     """(region, pattern): a root of the shared shock's covariance."""
 
     @classmethod
     def of(cls, panel: Panel, timeline: Timeline) -> Self:
-        basis = np.column_stack([np.ones(len(panel.years)), timeline.powers(panel.years)])
-        return cls(basis, _shock_patterns(panel.places))
+        # Cosines are the principal components of a random walk.
+        since, span = panel.years - panel.years[0] + 0.5, np.ptp(panel.years) + 1
+        speeds = np.pi / span * np.arange(1, span // SHORTEST_SWING if timeline.degree else 0)
+        waves = np.sqrt(2 / span) * np.cos(np.outer(since, speeds))
+        basis = np.column_stack([np.ones(len(since)), timeline.powers(panel.years), waves])
+        ridge = np.concatenate([[1e-9], [TREND_RIDGE] * timeline.degree, speeds**2 / WANDER])
+        return cls(basis, ridge, _shock_patterns(panel.places))
 
     def detrended(self, cells: Floats, weights: Floats) -> Floats:
         """Cells without weight are detrended too, by the others."""
         weighted = weights.T[:, None, :] * self.basis.T
-        ridge = np.diag([1e-9] + [TREND_RIDGE] * (self.basis.shape[1] - 1))
-        coefficients = np.linalg.solve(weighted @ self.basis + ridge, weighted).astype(cells.dtype) @ cells.swapaxes(
-            0, 1
-        )
+        coefficients = np.linalg.solve(weighted @ self.basis + np.diag(self.ridge), weighted).astype(
+            cells.dtype
+        ) @ cells.swapaxes(0, 1)
         trends = np.tensordot(self.basis.astype(cells.dtype), coefficients, (1, 1))
         return np.subtract(cells, trends, out=trends)
 
