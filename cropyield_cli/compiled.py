@@ -9,21 +9,34 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(**options: Any) -> Callable[[Function], Function]:
-    """Use as `@kernel()`, with any further `numba.njit` options."""
+class _BareCache(FunctionCache):
+    """Loads machine code without first setting up the compiler, which takes most of a second and imports SciPy."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        return self._load_overload(sig, target_context)
+
+
+def kernel(*, allocates: bool = True, **options: Any) -> Callable[[Function], Function]:
+    """Use as `@kernel()`, with any further `numba.njit` options.
+
+    A kernel that never `allocates` an array needs none of numba's runtime: it loads sooner, and its slices are free.
+    """
+    cache = FunctionCache if allocates else _BareCache
+    usual: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates}
 
     def decorate(function: Function) -> Function:
-        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        compiled = numba.njit(**usual | options)(function)
         try:
-            compiled.enable_caching()
+            compiled._cache = cache(function)
         except RuntimeError:  # neither the install nor the home folder can be written to
             with suppress(OSError, RuntimeError):
                 numba.config.CACHE_DIR = str(_private_folder())  # type: ignore[attr-defined]
-                compiled.enable_caching()
+                compiled._cache = cache(function)
         return cast(Function, compiled)
 
     return decorate

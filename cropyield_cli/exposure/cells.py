@@ -19,10 +19,6 @@ class Axis:
     stored: NDArray[np.intp]
     """Each cell's place in the files."""
 
-    @property
-    def centres(self) -> Degrees:
-        return (self.edges[:-1] + self.edges[1:]) / 2
-
     def cell_of(self, degrees: Degrees) -> NDArray[np.intp]:
         """-1 beyond either end."""
         cell = np.searchsorted(self.edges[:-1], degrees, "right") - 1
@@ -51,11 +47,14 @@ def _edges(centres: Degrees, step: float) -> Degrees:
 
 
 def matching_cells(grid: Grid, other: Grid) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """For each row and each column of a grid, the one at the same place in another, or -1."""
+    """For each row and each column of a grid, the one of the same place and size in another, or -1."""
     return _matching(grid.lat, other.lat), _matching(grid.lon, other.lon)
 
 
 def _matching(degrees: list[float], others: list[float]) -> NDArray[np.intp]:
+    steps = [np.abs((np.diff(it) + 180) % 360 - 180).min() for it in (degrees, others) if len(it) > 1]
+    if len(steps) == 2 and abs(steps[0] - steps[1]) > SAME_PLACE:
+        return np.full(len(degrees), -1)
     known, places = np.unique((np.array(others) + SAME_PLACE) % 360, return_index=True)
     wanted = (np.array(degrees) + SAME_PLACE) % 360
     nearest = np.searchsorted(known, wanted - SAME_PLACE).clip(max=len(known) - 1)

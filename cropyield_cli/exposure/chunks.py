@@ -1,9 +1,11 @@
 """The direct reader of NetCDF-4: HDF5 only says where the bytes lie, so that threads can inflate them at once."""
 
+import mmap
 import os
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -39,18 +41,18 @@ def layout_of(folder: Path, file: GridFile) -> Layout:
     if file.format != "netcdf":
         return Layout()
     try:
-        return _layout(folder / file.path, file.fingerprint, file.name, tuple(file.axes))
+        return _layout(folder, file.path, file.fingerprint, file.name, tuple(file.axes))
     except (*READ_FAULTS, KeyError) as error:
         raise damaged(file.path, error) from error
 
 
 @lru_cache(maxsize=32)
-def _layout(path: Path, fingerprint: str, name: str, axes: tuple[str, ...]) -> Layout:
+def _layout(folder: Path, path: str, fingerprint: str, name: str, axes: tuple[str, ...]) -> Layout:
     import h5py
 
-    if not h5py.is_hdf5(path):
+    if not h5py.is_hdf5(folder / path):
         return Layout()
-    with h5py.File(path, "r", locking=False) as file:
+    with h5py.File(folder / path, "r", locking=False) as file:
         data = file[name]
         plain = list(axes) in (["time", "lat", "lon"], SITE_AXES) and data.dtype.isnative
         if not data.chunks:
@@ -69,15 +71,17 @@ def _layout(path: Path, fingerprint: str, name: str, axes: tuple[str, ...]) -> L
 
 def read_box(folder: Path, file: GridFile, box: Box) -> NDArray[Any]:
     """What `read_stored` gives, by the quickest way that the file allows."""
-    layout = layout_of(folder, file)
+    path, layout = folder / file.path, layout_of(folder, file)
     try:
         if layout.start is not None:
-            return np.array(np.memmap(folder / file.path, file.dtype, "r", layout.start, layout.shape)[box])
+            with path.open("rb", buffering=0) as opened:
+                mapped = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_COPY)
+            return np.frombuffer(mapped, file.dtype, prod(layout.shape), layout.start).reshape(layout.shape)[box]
         if layout.chunk and layout.places:
             spans = zip(box, layout.chunk, strict=True)
             corners = list(product(*(range(span.start // size * size, span.stop, size) for span, size in spans)))
             if all(corner in layout.places for corner in corners):  # an unwritten chunk takes the library's fill
-                return _read_chunks(folder / file.path, np.dtype(file.dtype), layout, corners, box)
+                return _read_chunks(path, np.dtype(file.dtype), layout, corners, box)
     except READ_FAULTS as error:
         raise damaged(file.path, error) from error
     return read_stored(folder, file, *box)
@@ -88,7 +92,7 @@ def _read_chunks(
 ) -> NDArray[Any]:
     assert layout.chunk and layout.places
     values = np.empty([span.stop - span.start for span in box], dtype)
-    size = int(np.prod(layout.chunk)) * dtype.itemsize
+    size = prod(layout.chunk) * dtype.itemsize
     with path.open("rb", buffering=0) as file:
         for corner in corners:
             position, length = layout.places[corner]

@@ -34,8 +34,9 @@ def on_cluster(address: str, work: Callable[..., int], tasks: Sequence[tuple[Any
             log.warning("The scheduler at %s has no workers yet; waiting for one", address)
         futures = [client.submit(_checked(work), __version__, *task, pure=False) for task in tasks]
         try:
-            for future in distributed.as_completed(futures, loop=client.loop):
-                yield future.result()
+            # A failure waits until the other tasks have ended, so that the time on the cluster is not lost.
+            yield from (it.result() for it in distributed.as_completed(futures, client.loop) if it.status == "finished")
+            client.gather(futures)
         except distributed.KilledWorker as error:
             raise UserError(f"Several workers died on one task; give each thread 1 GB of memory. {KEPT}") from error
         except CancelledError as error:

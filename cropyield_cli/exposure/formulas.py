@@ -16,8 +16,7 @@ CAP_LENGTH = tuple(map(Real, (0.450174229, 0.0372189134, 0.00992535566, -0.00041
 CAPACITY = Real(250)
 """Of the soil, in mm."""
 
-# NaN keeps its meaning. Nothing here allocates, and without the runtime a slice costs no reference count.
-vectorised = kernel(fastmath={"reassoc", "contract", "nsz"}, _nrt=False)
+vectorised = kernel(allocates=False, fastmath={"reassoc", "contract", "nsz"})  # NaN keeps its meaning
 
 
 @vectorised

@@ -15,12 +15,18 @@ from cropyield_cli.exposure.formulas import CAPACITY, HALF, ONE, ZERO, larger, s
 
 Reals = NDArray[np.float32]
 Indices = NDArray[np.int64]
+Scratch = NDArray[np.void]
 BLOCK = 256
 """Entries worked on together: few enough to stay in the first cache, and to span few bins."""
+FAR = np.float32(999)
+_WEATHER = ("tmin_shift", "tmax_shift", "rain_factor", "low", "high", "inverse", "present", "swapped", "values", "rest")
+_WATER = ("sine", "cosine", "soil", "share", "deficit", "surplus", "dry_heat", "demand")
+# Fields of one record lie at fixed distances, so the compiler can see that they never overlap, and vectorises.
+_SCRATCH = np.dtype([(name, np.float32, BLOCK + 16) for name in _WEATHER + _WATER], align=True)
 
 
-def new_scratch() -> Reals:
-    return np.empty((16, BLOCK + 16), np.float32)
+def new_scratch() -> Scratch:
+    return np.empty(1, _SCRATCH)
 
 
 @vectorised
@@ -39,27 +45,52 @@ def _fold(values: Reals, count: int, starts: Indices, begin: int, sums: Reals) -
 
 
 @vectorised
-def _spread(by_slot: Reals, slot: Indices, by_entry: Reals) -> None:
+def _spread_change(change: Reals, month: int, slot: Indices, work: Any) -> None:
+    if change.shape[2] == 1:
+        on_tmin, on_tmax, on_rain = change[0, month, 0], change[1, month, 0], change[2, month, 0]
+        for entry in range(len(slot)):
+            work.tmin_shift[entry], work.tmax_shift[entry], work.rain_factor[entry] = on_tmin, on_tmax, on_rain
+        return
     for entry in range(len(slot)):
-        by_entry[entry] = by_slot[slot[entry]]
+        work.tmin_shift[entry] = change[0, month, slot[entry]]
+        work.tmax_shift[entry] = change[1, month, slot[entry]]
+        work.rain_factor[entry] = change[2, month, slot[entry]]
 
 
 @vectorised
-def _prepare(tmin: Reals, tmax: Reals, weight: Reals, scratch: Reals) -> tuple[int, int]:
-    """Fills rows 2 to 6 from the day, shifted by rows 0 and 1. Returns whole degrees that enclose the temperatures."""
-    coldest, hottest = np.int32(999), np.int32(-999)
+def _prepare(tmin: Reals, tmax: Reals, weight: Reals, work: Any) -> None:
+    """Puts a day's temperatures in order and shifts them. An entry without them weighs nothing."""
     for entry in range(len(weight)):
-        first, second = tmin[entry], tmax[entry]
-        present = first + second == first + second
-        night = smaller(first, second) + scratch[0, entry] if present else ZERO
-        noon = larger(first, second) + scratch[1, entry] if present else ZERO
-        low, high = smaller(night, noon), larger(night, noon)
-        scratch[2, entry], scratch[3, entry], scratch[4, entry] = low, high, formulas.per_amplitude(low, high)
-        scratch[5, entry] = weight[entry] if present else ZERO
-        scratch[6, entry] = weight[entry] if first > second else ZERO
-        coldest = min(coldest, np.int32(np.floor(low) if present else np.float32(999)))
-        hottest = max(hottest, np.int32(np.floor(high) if present else np.float32(-999)))
-    return int(coldest), int(hottest) + 1
+        first, second, own = tmin[entry], tmax[entry], weight[entry]
+        night = smaller(first, second) + work.tmin_shift[entry]
+        noon = larger(first, second) + work.tmax_shift[entry]
+        present = not np.isnan(first + night + noon)
+        low, high = smaller(night, noon) if present else ZERO, larger(night, noon) if present else ZERO
+        work.low[entry], work.high[entry], work.inverse[entry] = low, high, formulas.per_amplitude(low, high)
+        work.present[entry] = own if present else ZERO
+        work.swapped[entry] = own if first > second else ZERO
+
+
+@vectorised
+def _add_bins(
+    work: Any, count: int, starts: Indices, begin: int, lowest_edge: int, sums: Reals, day: int, left: int, right: int
+) -> None:
+    """Bin k ends at the edge lowest_edge + k. Only those that the block's temperatures reach are visited."""
+    coldest, hottest = np.int32(FAR), np.int32(-FAR)
+    for entry in range(count):
+        low, high, present = work.low[entry], work.high[entry], work.present[entry]
+        coldest = min(coldest, np.int32(np.floor(low if present > ZERO else FAR)))
+        hottest = max(hottest, np.int32(np.floor(high if present > ZERO else -FAR)))
+        work.rest[entry] = present
+    last = min(max(int(hottest) + 1 - lowest_edge, 0), len(sums) - 1)
+    for row in range(max(int(coldest) + 1 - lowest_edge, 0), last):
+        edge = np.float32(lowest_edge + row)
+        for entry in range(count):
+            share = formulas.share_above(work.low[entry], work.high[entry], work.inverse[entry], edge)
+            above = work.present[entry] * share
+            work.values[entry], work.rest[entry] = work.rest[entry] - above, above
+        _fold(work.values[:], count, starts, begin, sums[row, day, left:right])
+    _fold(work.rest[:], count, starts, begin, sums[last, day, left:right])
 
 
 @vectorised
@@ -75,87 +106,69 @@ def add_heat(
     lowest_edge: int,
     sums: Reals,
     at: int,
-    scratch: Reals,
+    scratch: Scratch,
 ) -> None:
     """Rows: weight, swapped weight, mean temperature, degree days for each threshold, then any bins."""
-    low, high, inverse, present, values, rest = scratch[2], scratch[3], scratch[4], scratch[5], scratch[6], scratch[7]
-    first_bin = 3 + len(thresholds)
-    bins = len(sums) - first_bin
+    work, bins = scratch[0], sums[3 + len(thresholds) :]
     for begin in range(0, len(weight), BLOCK):
         end = min(begin + BLOCK, len(weight))
         count, left, right = end - begin, slot[begin], slot[end - 1] + 1
         own = starts[left:]
         for day in range(len(month)):
             if day == 0 or month[day] != month[day - 1]:
-                for side in range(2):
-                    _spread(change[side, month[day]], slot[begin:end], scratch[side])
-            coldest, hottest = _prepare(tmin[day, begin:end], tmax[day, begin:end], weight[begin:end], scratch)
-            _fold(present, count, own, begin, sums[0, at + day, left:right])
-            _fold(values, count, own, begin, sums[1, at + day, left:right])
+                _spread_change(change, month[day], slot[begin:end], work)
+            _prepare(tmin[day, begin:end], tmax[day, begin:end], weight[begin:end], work)
             for entry in range(count):
-                values[entry] = present[entry] * HALF * (low[entry] + high[entry])
-            _fold(values, count, own, begin, sums[2, at + day, left:right])
+                work.values[entry] = work.present[entry] * HALF * (work.low[entry] + work.high[entry])
+            for row, values in enumerate((work.present[:], work.swapped[:], work.values[:])):
+                _fold(values, count, own, begin, sums[row, at + day, left:right])
             for row in range(len(thresholds)):
                 threshold = thresholds[row]
-                if threshold >= hottest:
-                    break
                 for entry in range(count):
-                    excess = formulas.degree_days(low[entry], high[entry], inverse[entry], threshold)
-                    values[entry] = present[entry] * excess
-                _fold(values, count, own, begin, sums[3 + row, at + day, left:right])
-            if bins == 0:
-                continue
-            # Bin k ends at the edge lowest_edge + k. Only those that the block's temperatures reach are visited.
-            last = min(max(hottest - lowest_edge, 0), bins - 1)
-            for entry in range(count):
-                rest[entry] = present[entry]
-            for row in range(max(coldest + 1 - lowest_edge, 0), last):
-                edge = np.float32(lowest_edge + row)
-                for entry in range(count):
-                    above = present[entry] * formulas.share_above(low[entry], high[entry], inverse[entry], edge)
-                    values[entry], rest[entry] = rest[entry] - above, above
-                _fold(values, count, own, begin, sums[first_bin + row, at + day, left:right])
-            _fold(rest, count, own, begin, sums[first_bin + last, at + day, left:right])
+                    excess = formulas.degree_days(work.low[entry], work.high[entry], work.inverse[entry], threshold)
+                    work.values[entry] = work.present[entry] * excess
+                _fold(work.values[:], count, own, begin, sums[3 + row, at + day, left:right])
+            if len(bins):
+                _add_bins(work, count, own, begin, lowest_edge, bins, at + day, left, right)
 
 
 @vectorised
 def add_plain(
-    weather: Reals, weight: Reals, slot: Indices, starts: Indices, sums: Reals, at: int, scratch: Reals
+    weather: Reals, weight: Reals, slot: Indices, starts: Indices, sums: Reals, at: int, scratch: Scratch
 ) -> None:
     """Rows: weight, and the variable as it is."""
-    for begin in range(0, len(weight), BLOCK):
-        end = min(begin + BLOCK, len(weight))
-        count, left, right = end - begin, slot[begin], slot[end - 1] + 1
-        own = weight[begin:end]
-        for day in range(len(weather)):
-            given = weather[day, begin:end]
+    work = scratch[0]
+    for day in range(len(weather)):
+        for begin in range(0, len(weight), BLOCK):
+            end = min(begin + BLOCK, len(weight))
+            count, left, right = end - begin, slot[begin], slot[end - 1] + 1
+            given, weights = weather[day, begin:end], weight[begin:end]
             for entry in range(count):
-                present = given[entry] == given[entry]
-                scratch[0, entry] = own[entry] if present else ZERO
-                scratch[1, entry] = own[entry] * given[entry] if present else ZERO
-            for row in range(2):
-                _fold(scratch[row], count, starts[left:], begin, sums[row, at + day, left:right])
+                value, own = given[entry], weights[entry]
+                work.present[entry] = own if value == value else ZERO
+                work.values[entry] = own * value if value == value else ZERO
+            _fold(work.present[:], count, starts[left:], begin, sums[0, at + day, left:right])
+            _fold(work.values[:], count, starts[left:], begin, sums[1, at + day, left:right])
 
 
 @vectorised
-def _run_bucket(rain: Reals, sun: Reals, hot: np.float32, scratch: Reals) -> None:
-    """One day: fills rows 5 to 10, from the rows of `_prepare` and from rows 11 to 14."""
-    height, swing = sun[0], sun[1]
+def _run_bucket(rain: Reals, height: np.float32, swing: np.float32, hot: np.float32, work: Any) -> None:
+    """One day. Where anything is missing, the soil stays as it was."""
     for entry in range(len(rain)):
-        low, high, inverse = scratch[2, entry], scratch[3, entry], scratch[4, entry]
-        weight = scratch[5, entry] if rain[entry] == rain[entry] else ZERO
-        wanted = formulas.demand(low, high, scratch[12, entry] * height, scratch[13, entry] * swing)
-        wetted = scratch[14, entry] + larger(rain[entry], ZERO) * scratch[11, entry]
+        low, high, soil, present = work.low[entry], work.high[entry], work.soil[entry], work.present[entry]
+        weight = present if rain[entry] == rain[entry] else ZERO
+        demand = formulas.demand(low, high, work.sine[entry] * height, work.cosine[entry] * swing)
+        wetted = soil + larger(rain[entry], ZERO) * work.rain_factor[entry]
         held = smaller(wetted, CAPACITY)
-        used = wanted * held * (ONE / CAPACITY)
+        used = demand * held * (ONE / CAPACITY)
         share = (held - used) * (ONE / CAPACITY)
-        scratch[14, entry] = held - used if weight > ZERO else scratch[14, entry]
-        scratch[5, entry] = weight
-        scratch[6, entry] = weight * share
-        scratch[7, entry] = weight * larger(wanted - used, ZERO)
-        scratch[8, entry] = weight * (wetted - held)
-        scratch[9, entry] = weight * (ONE - share) * formulas.degree_days(low, high, inverse, hot)
-        scratch[10, entry] = weight * wanted
+        work.soil[entry] = held - used if weight > ZERO else soil
+        work.present[entry] = weight
+        work.share[entry] = weight * share
+        work.deficit[entry] = weight * larger(demand - used, ZERO)
+        work.surplus[entry] = weight * (wetted - held)
+        work.dry_heat[entry] = weight * (ONE - share) * formulas.degree_days(low, high, work.inverse[entry], hot)
+        work.demand[entry] = weight * demand
 
 
 @vectorised
@@ -173,46 +186,49 @@ def add_water(
     hot: np.float32,
     sums: Reals,
     at: int,
-    scratch: Reals,
+    scratch: Scratch,
 ) -> None:
     """Rows: weight, soil water, deficit, surplus, dry heat, demand. Days before day 0 only spin the soil up.
 
     `ground` holds each entry's sine and cosine of latitude, and the water in its soil, which is carried on.
     """
+    work = scratch[0]
+    rows = (work.present[:], work.share[:], work.deficit[:], work.surplus[:], work.dry_heat[:], work.demand[:])
     for begin in range(0, len(weight), BLOCK):
         end = min(begin + BLOCK, len(weight))
         count, left, right = end - begin, slot[begin], slot[end - 1] + 1
-        for row in range(3):
-            for entry in range(count):
-                scratch[12 + row, entry] = ground[row, begin + entry]
+        sine, cosine, soil = ground[0, begin:], ground[1, begin:], ground[2, begin:]
+        for entry in range(count):
+            work.sine[entry], work.cosine[entry], work.soil[entry] = sine[entry], cosine[entry], soil[entry]
         for day in range(len(month)):
             if day == 0 or month[day] != month[day - 1]:
-                for side in range(3):
-                    _spread(change[side, month[day]], slot[begin:end], scratch[side if side < 2 else 11])
-            _prepare(tmin[day, begin:end], tmax[day, begin:end], weight[begin:end], scratch)
-            _run_bucket(rain[day, begin:end], sun[day], hot, scratch)
-            for row in range(6 if at + day >= 0 else 0):
-                _fold(scratch[5 + row], count, starts[left:], begin, sums[row, at + day, left:right])
+                _spread_change(change, month[day], slot[begin:end], work)
+            _prepare(tmin[day, begin:end], tmax[day, begin:end], weight[begin:end], work)
+            _run_bucket(rain[day, begin:end], sun[day, 0], sun[day, 1], hot, work)
+            for row in range(len(rows) if at + day >= 0 else 0):
+                _fold(rows[row], count, starts[left:], begin, sums[row, at + day, left:right])
         for entry in range(count):
-            ground[2, begin + entry] = scratch[14, entry]
+            soil[entry] = work.soil[entry]
 
 
 @vectorised
 def decode(
-    stored: NDArray[Any], places: NDArray[np.uint32], missing: Reals, rule: tuple[float, ...], weather: Reals
+    stored: NDArray[Any], places: NDArray[np.uint32], missing: tuple[np.float32, ...], rule: Reals, weather: Reals
 ) -> bool:
     """Gathers (day, cell) stored values into `weather`. `rule` is scale, offset, least and most; True if all obey."""
-    scale, offset, least, most = rule[0], rule[1], np.float32(rule[2]), np.float32(rule[3])
-    wrong = False
+    scale, offset, least, most = rule[0], rule[1], rule[2], rule[3]
+    wrong = np.int32(0)
     for day in range(len(weather)):
-        plane, values = stored[day], weather[day]
-        for entry in range(len(values)):
-            values[entry] = plane[places[entry]]
-        for code in missing:
-            for entry in range(len(values)):
-                values[entry] = np.float32(np.nan) if values[entry] == code else values[entry]
-        for entry in range(len(values)):
-            value = np.float32(values[entry] * scale + offset)
-            wrong |= bool((value < least) | (value > most))
-            values[entry] = value
-    return not wrong
+        plane = stored[day]
+        for begin in range(0, len(places), 8 * BLOCK):
+            own, values = places[begin : begin + 8 * BLOCK], weather[day, begin:]
+            for entry in range(len(own)):
+                values[entry] = plane[own[entry]]
+            for entry in range(len(own)):
+                given = values[entry]
+                value = given * scale + offset
+                for code in missing:
+                    value = np.float32(np.nan) if given == code else value
+                wrong = np.int32(wrong | np.int32((value < least) | (value > most)))
+                values[entry] = value
+    return wrong == 0

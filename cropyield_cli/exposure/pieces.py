@@ -11,17 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropyield_cli import __version__
-from cropyield_cli.exposure import kernels
-from cropyield_cli.exposure.engine import Measured, Variant, Year, measure
+from cropyield_cli.exposure.engine import Pass, Probes, Variant, Year
+from cropyield_cli.exposure.histogram import sampled_histogram
 from cropyield_cli.exposure.kernels import Indices, Reals
 from cropyield_cli.exposure.measures import RAIN, WATER, Measures
 from cropyield_cli.exposure.months import Months
 from cropyield_cli.exposure.seasons import NO_START, Onset, Timing, Window
 from cropyield_cli.exposure.sources import Run
 from cropyield_cli.store.steps import digest
-from cropyield_cli.study.exposure import DEFAULT_BINS
-
-HISTOGRAM_EDGES = range(DEFAULT_BINS[0], DEFAULT_BINS[1] + 1)
 
 
 def uniform_change(warming: float = 0.0) -> Reals:
@@ -36,7 +33,7 @@ class Request:
     measures: Measures
     regions: int
     change: Reals
-    """As in `Variant`; one region stands for all."""
+    """As in `Variant`."""
     folder: Path
     years_back: int = 0
     """If not 0, the days after the end of the data are those of so many years before."""
@@ -78,7 +75,7 @@ class Piece:
     first_swap: Indices
     """By region, a date."""
     histogram: NDArray[np.float64]
-    """Days in each bin in a season, summed over the probes; then the number of probes."""
+    """See `sampled_histogram`; empty unless it was asked for."""
     overran: NDArray[np.bool_]
 
 
@@ -87,9 +84,9 @@ def compute(requests: Sequence[Request], workers: int) -> list[Piece]:
     windows = [request.window() for request in requests]
     results = _measure(requests, windows, workers, None)
     pieces = []
-    for request, window, (months, measured) in zip(requests, windows, results, strict=True):
+    for request, window, (months, probes) in zip(requests, windows, results, strict=True):
         late = np.flatnonzero(months.stop > window.days)
-        histogram = _histogram(measured, months, window) if request.probed else np.empty(0)
+        histogram = sampled_histogram(probes, months) if request.probed else np.empty(0)
         if len(late):
             window = request.window(overrun=True)
             ((again, _),) = _measure([request], [window], workers, tuple(late.tolist()))
@@ -100,14 +97,13 @@ def compute(requests: Sequence[Request], workers: int) -> list[Piece]:
 
 def _measure(
     requests: Sequence[Request], windows: Sequence[Window], workers: int, only: tuple[int, ...] | None
-) -> list[tuple[Months, Measured]]:
+) -> list[tuple[Months, Probes]]:
     first, years = requests[0], []
     for _, group in groupby(zip(requests, windows, strict=True), key=lambda pair: pair[1].read.tobytes()):
         alike = list(group)
-        variants = [Variant(it.timing, np.broadcast_to(it.change, (3, 12, it.regions))) for it, _ in alike]
-        years.append(Year(alike[0][1], variants))
+        years.append(Year(alike[0][1], [Variant(request.timing, request.change) for request, _ in alike]))
     run = first.run.only(np.concatenate([year.window.read for year in years]))
-    return [(months, it) for it in measure(run, years, first.measures, workers, only) for months in it.months]
+    return Pass(run, first.measures, first.regions, workers, only).measure(years)
 
 
 def _piece(request: Request, window: Window, months: Months, histogram: NDArray[np.float64], overran: bool) -> Piece:
@@ -133,21 +129,6 @@ def _piece(request: Request, window: Window, months: Months, histogram: NDArray[
         region, month, days.ravel()[rows], ahead.ravel()[rows], totals, tallies, start_day, dates[months.first_swap],
         histogram, np.array(overran),
     )  # fmt: skip
-
-
-def _histogram(measured: Measured, months: Months, window: Window) -> NDArray[np.float64]:
-    """Over the probes whose season is all there."""
-    seasons = [days[:, months.first[region] : months.stop[region]] for region, days in sorted(measured.probes.items())]
-    length = (months.stop - months.first).max()
-    whole = [days for days in seasons if days.shape[1] == length > 0 and not np.isnan(days).any()]
-    sums = np.zeros((3 + len(HISTOGRAM_EDGES) + 1, 1, 1), np.float32)
-    if whole:
-        tmin, tmax = np.ascontiguousarray(np.concatenate(whole, axis=1)[:, None])
-        slot = np.zeros(tmin.size, np.int64)
-        entries = (np.ones(len(slot), np.float32), slot, np.array([0, len(slot)]))
-        rest = (np.empty(0, np.float32), HISTOGRAM_EDGES.start, sums, 0, kernels.new_scratch())
-        kernels.add_heat(tmin, tmax, slot[:1], uniform_change().copy(), *entries, *rest)
-    return np.append(sums[3:].ravel().astype(np.float64), len(whole))
 
 
 def narrowed(requests: Sequence[Request]) -> list[Request]:

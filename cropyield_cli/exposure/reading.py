@@ -18,7 +18,7 @@ from cropyield_cli.exposure.tiles import Shares
 
 SLAB_VALUES = 2**21
 """Read at once, unless a chunk or a day holds more."""
-SITES_IN_A_TILE = 512
+SITES_IN_A_TILE = 2048
 LEAST_TILE_SIDE = 48
 
 
@@ -71,8 +71,8 @@ class TileReader:
         self._frames: dict[int, _Frame] = {}
         self._slabs: dict[str, tuple[int, range, NDArray[Any]]] = {}
 
-    def read(self, variable: str, way: Itinerary, days: range) -> Reals:
-        weather = np.empty((len(days), len(self._shares.weight)), np.float32)
+    def read(self, variable: str, way: Itinerary, days: slice) -> Reals:
+        weather = np.empty((days.stop - days.start, len(self._shares.weight)), np.float32)
         day = days.start
         while day < days.stop:
             rest = weather[day - days.start :][: way.run[day]]
@@ -96,7 +96,7 @@ class TileReader:
             wanted = step + min(run, max(SLAB_VALUES // frame.cells - depth, 1))
             steps = range(step, min(-(-wanted // depth) * depth, len(file.dates)))
             box = (slice(steps.start, steps.stop), frame.rows, frame.columns)
-            values = read_box(self._feed.folder, file, box).reshape(len(steps), -1)
+            values = np.ascontiguousarray(read_box(self._feed.folder, file, box)).reshape(len(steps), -1)
         self._slabs[variable] = number, steps, values
         return values[step - steps.start :]
 
@@ -106,6 +106,8 @@ class TileReader:
             if file.grid != self._feed.grid:
                 row, column = self._matched(file)
             rows, columns = (slice(int(it.min()), int(it.max()) + 1) for it in (row, column))
+            if not self._feed.grids:  # whole lines of sites need no copy
+                columns = slice(0, layout_of(self._feed.folder, file).shape[2])
             places = (row - rows.start) * (columns.stop - columns.start) + column - columns.start
             self._frames[file.grid] = _Frame(rows, columns, places.astype(np.uint32))
         return self._frames[file.grid]
@@ -123,14 +125,15 @@ class TileReader:
     def _decode(self, file: GridFile, step: int, stored: NDArray[Any], weather: Reals) -> None:
         least, most, unit = RANGES.get(file.variable, (-np.inf, np.inf, ""))
         with np.errstate(over="ignore"):
-            missing = np.array(file.missing, np.float32)
-        rule = (float(file.scale), float(file.offset), least, most)
+            # Padded, since each length of tuple is compiled apart.
+            missing = tuple(np.array([*file.missing, np.nan, np.nan][: max(len(file.missing), 2)], np.float32))
+        rule = np.array([file.scale, file.offset, least, most], np.float32)
         if not decode(stored, self._frame(file).places, missing, rule, weather):
             day, entry = np.argwhere(impossible(file.variable, weather))[0]
             grid = self._feed.grids.get(self._feed.grid)
             lon = f", {grid.lon[self._shares.column[entry]]:.3f}°E" if grid else ""
             raise UserError(
-                f"{file.path}: {file.variable} on {text(file.dates[step + day])} at {self._shares.lat[entry]:.3f}°N{lon} "
-                f"would be {weather[day, entry]:.6g} {unit}, outside {round(least)} to {most:g}. Mend `units`; or, if "
-                "that value means no data, declare it as the variable's _FillValue."
+                f"{file.path}: {file.variable} on {text(file.dates[step + day])} at {self._shares.lat[entry]:.3f}°N"
+                f"{lon} would be {weather[day, entry]:.6g} {unit}, outside {round(least)} to {most:g}. Mend `units`; "
+                "or, if that value means no data, declare it as the variable's _FillValue."
             )

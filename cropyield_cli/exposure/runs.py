@@ -9,7 +9,6 @@ from cropyield_cli.exposure.cells import matching_cells
 from cropyield_cli.exposure.sources import CORE, Feed, Run, Series, read_sites
 from cropyield_cli.exposure.weights import Weights
 from cropyield_cli.store.job import Job
-from cropyield_cli.study.files import fingerprint
 from cropyield_cli.study.grids import GridWeather
 
 OBSERVED = "observed"
@@ -59,8 +58,7 @@ class Runs:
     def _sites(self, source: str) -> dict[str, Feed]:
         path = self.job.store.path(f"ingest/weather/{source}.nc")
         series, shares = read_sites(path, self.job.folder, self.weights.regions)
-        weights = self.weights.of_sites(shares, f"{source}:{fingerprint(path)}")
-        return {OBSERVED: Feed(self.job.folder, series, {}, {0: weights})}
+        return {OBSERVED: Feed(self.job.folder, series, {}, {0: self.weights.of_sites(shares)})}
 
     def _grids(self, source: str, experiment: str | None) -> dict[str, Feed]:
         catalogue = Catalogue.from_json(json.loads(self.job.store.path(f"ingest/weather/{source}.json").read_bytes()))

@@ -59,14 +59,14 @@ class Window:
 
 
 @cache
-def _three_years(year: int, calendar: str) -> tuple[Indices, Indices]:
-    years = [days_of([it], calendar) for it in range(year - 1, year + 2)]
+def _years_around(year: int, calendar: str) -> tuple[Indices, Indices]:
+    years = [days_of([it], calendar) for it in range(year - 1, year + 3)]
     return np.concatenate(years), np.concatenate([np.arange(1, len(days) + 1) for days in years])
 
 
 def _window(year: int, calendar: str, first: int, stop: int, spin_up: bool) -> Window:
-    """`first` and `stop` are places in the three years around `year`."""
-    dates, day_of_year = _three_years(year, calendar)
+    """`first` and `stop` are places in `_years_around`."""
+    dates, day_of_year = _years_around(year, calendar)
     lead = SPIN_UP_DAYS if spin_up else 0
     days = slice(first - lead, stop)
     return Window(dates[days], day_of_year[days], lead, dates[days])
@@ -86,7 +86,7 @@ class Fixed:
     def window(self, year: int, calendar: str, spin_up: bool, overrun: bool) -> Window:
         sown = year - (self.end < self.start)
         ends = [sown * 10_000 + self.start, year * 10_000 + self.end + 1]
-        first, stop = np.searchsorted(_three_years(sown, calendar)[0], ends)
+        first, stop = np.searchsorted(_years_around(sown, calendar)[0], ends)
         return _window(sown, calendar, first, max(stop, first + 1), spin_up)
 
     def bounds(self, sums: Reals, regions: Indices, window: Window) -> tuple[Indices, Indices]:
@@ -106,7 +106,7 @@ class Onset:
 
     def window(self, year: int, calendar: str, spin_up: bool, overrun: bool) -> Window:
         """The calendar year; with `overrun`, also the days that a late season needs of the next."""
-        first, stop = np.searchsorted(_three_years(year, calendar)[0], [year * 10_000, (year + 1) * 10_000])
+        first, stop = np.searchsorted(_years_around(year, calendar)[0], [year * 10_000, (year + 1) * 10_000])
         return _window(year, calendar, first, stop + overrun * (self.days - 1), spin_up)
 
     def bounds(self, sums: Reals, regions: Indices, window: Window) -> tuple[Indices, Indices]:
@@ -132,7 +132,7 @@ class Held:
 
     def window(self, year: int, calendar: str, spin_up: bool, overrun: bool) -> Window:
         """From New Year, so that the soil is spun up just as it is for the observed season."""
-        first = int(np.searchsorted(_three_years(year, calendar)[0], year * 10_000))
+        first = int(np.searchsorted(_years_around(year, calendar)[0], year * 10_000))
         return _window(year, calendar, first, first + max(self._starts.max() - 1, 0) + self.days, spin_up)
 
     def bounds(self, sums: Reals, regions: Indices, window: Window) -> tuple[Indices, Indices]:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from cropyield_cli.errors import listing
 from cropyield_cli.exposure import cache
 from cropyield_cli.exposure.runs import Runs
 from cropyield_cli.exposure.tables import Table, Tables, holds_season, pieces_folder
@@ -45,20 +46,19 @@ def _write(job: Job, draft: Draft, table: Table, runs: Runs) -> Findings:
             f"{found.swapped_days:,}",
         )
         log.info("%s: %s of %s months are missing; %s days were filled, and %s had tmin and tmax swapped", *counts)
+    empty = [region for place, region in enumerate(runs.weights.regions) if place not in found.with_data]
+    if empty and "" in table.members:
+        log.info("%s: %d regions have no weather in any season: %s", table.name, len(empty), listing(empty))
     return found
 
 
 def _write_outlook(job: Job, draft: Draft, maker: Tables, observed: Table, findings: Findings) -> list[Table]:
-    """If the data end in or before a season, in a year that they have begun."""
-    for year in sorted(findings.unfinished)[:1]:
-        request = observed.members[""][year]
-        window = request.window()
-        begun = request.run.last >= min(year * 10_000 + 101, window.dates[window.lead])
-        if begun and (outlook := maker.outlook(observed, year)):
-            fill_cache(outlook.requests, job)
-            write_table(job, draft, outlook, maker.runs.weights.regions)
-            return [outlook]
-    return []
+    outlook = maker.outlook(observed, findings.unfinished)
+    if outlook is None:
+        return []
+    fill_cache(outlook.requests, job)
+    write_table(job, draft, outlook, maker.runs.weights.regions)
+    return [outlook]
 
 
 def _drop_superseded(job: Job, step: Step, tables: list[Table]) -> None:

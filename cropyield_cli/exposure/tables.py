@@ -1,17 +1,15 @@
 """The tables that each step of the stage makes, and the pieces that they are made of."""
 
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow.parquet as pq
 
 from cropyield_cli.datasets.grids.calendars import text
 from cropyield_cli.datasets.grids.catalogue import HISTORICAL
 from cropyield_cli.errors import UserError, listing
-from cropyield_cli.exposure.kernels import Reals
+from cropyield_cli.exposure.factors import offsets_of, read_factors
 from cropyield_cli.exposure.measures import measures_of
 from cropyield_cli.exposure.pieces import Request, uniform_change
 from cropyield_cli.exposure.runs import OBSERVED, Runs
@@ -66,9 +64,10 @@ class Tables:
             self.step.name, {"": {year: replace(it, probed=not it.measures.edges) for year, it in years.items()}}
         )
 
-    def outlook(self, observed: Table, year: int) -> Table | None:
-        """The year, completed by each of the latest whole years."""
+    def outlook(self, observed: Table, unfinished: set[int]) -> Table | None:
+        """The year in which the data end, if its season is unfinished, completed by each of the latest whole years."""
         years = observed.members[""]
+        year = max((it for it in unfinished if _has_begun(years[it])), default=0)
         past = [it for it in _within_data(years) if it < year][-MOST_PAST_YEARS:]
         members = {str(it): {year: replace(years[year], years_back=year - it, probed=False)} for it in past}
         return Table(f"{self.step.name}.outlook", members, years) if members else None
@@ -144,8 +143,9 @@ class Tables:
         past = _within_data(observed)
         if not past:
             raise UserError(f"weather.{self.step.weather} has no whole season in `years` for change factors to act on.")
-        factors = _read_factors(self.job.store.path(f"ingest/changes/{self.step.scenario}.parquet"), self.runs)
-        offsets = _offsets(list(factors), len(past))
+        path = self.job.store.path(f"ingest/changes/{self.step.scenario}.parquet")
+        factors = read_factors(path, self.runs.weights.regions)
+        offsets = offsets_of(list(factors), len(past))
         future = span(required(self.job.study.scenarios[self.step.scenario].years, "years"))
         return {
             member: {
@@ -162,36 +162,14 @@ def _has_days(request: Request) -> bool:
     return bool(request.run.feed.series["tmin"].only(window.dates[window.lead :]).files)
 
 
+def _has_begun(request: Request) -> bool:
+    window = request.window()
+    return bool(request.run.last >= min(request.year * 10_000 + 101, window.dates[window.lead]))
+
+
 def _within_data(years: Years) -> list[int]:
     def is_within(request: Request) -> bool:
         window = request.window()
         return request.run.first <= window.dates[window.lead] and window.dates[-1] <= request.run.last
 
     return [year for year, request in years.items() if is_within(request) and _has_days(request)]
-
-
-def _offsets(members: list[str], years: int) -> dict[str, int]:
-    """From the names, so that adding a member seldom moves another; distinct while there are years enough."""
-    offsets, free = {}, set[int]()
-    for member in members:
-        free = free or set(range(years))
-        wanted = zlib.crc32(member.encode())
-        offsets[member] = min(free, key=lambda offset: (offset - wanted) % years)
-        free.remove(offsets[member])
-    return offsets
-
-
-def _read_factors(path: Path, runs: Runs) -> dict[str, dict[int, Reals]]:
-    import pandas as pd
-
-    table = pd.read_parquet(path)
-    members, years = (pd.Categorical(table[name]) for name in ("member", "year"))
-    by_region = table["region"].notna().any()
-    regions = pd.Index(runs.weights.regions).get_indexer(table["region"]) if by_region else np.zeros(len(table), int)
-    shape = (len(members.categories), len(years.categories), 3, 12, len(runs.weights.regions) if by_region else 1)
-    factors = np.full(shape, np.nan, np.float32)
-    factors[members.codes, years.codes, :, table["month"] - 1, regions] = table[["tmin", "tmax", "precip"]]
-    return {
-        str(member): {int(year): it for year, it in zip(years.categories, own, strict=True) if not np.isnan(it).all()}
-        for member, own in zip(members.categories, factors, strict=True)
-    }

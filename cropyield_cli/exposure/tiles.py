@@ -44,11 +44,6 @@ class Tile:
     def slot(self) -> Indices:
         return np.repeat(np.arange(len(self.regions)), np.diff(self.starts))
 
-    @cached_property
-    def sine_and_cosine(self) -> Reals:
-        """Of each entry's latitude."""
-        return np.stack([np.sin(np.radians(self.shares.lat)), np.cos(np.radians(self.shares.lat))])
-
 
 def cut_into_tiles(shares: Shares, height: int, width: int) -> list[Tile]:
     if not len(shares.region):

@@ -41,8 +41,8 @@ class Weights:
         key = digest([__version__, places, crop and [crop.settings(), fingerprints(self.job.folder, [crop.path])]])
         return self.job.store.cache.resolve() / "weights" / key
 
-    def of_sites(self, shares: Shares, key: str) -> Path:
-        path = self.folder / f"{digest([self.folder.name, key])}.npz"
+    def of_sites(self, shares: Shares) -> Path:
+        path = self.folder / f"{digest([self.folder.name, *(it.tolist() for it in vars(shares).values())])}.npz"
         cache.save(path, vars(shares))
         return path
 
@@ -64,18 +64,20 @@ class Weights:
 
         lon, lat = axes_of(grid, step)
         places = self._columns("geometry", "lon", "lat")
-        overlaps = [
-            polygon_overlap(shapely.from_wkb(shape), lon, lat) if shape else point_overlap((x, y), lon, lat)
-            for shape, x, y in zip(*places.values(), strict=True)
-        ]
+        overlaps = []
+        for shape, x, y in zip(*places.values(), strict=True):
+            found = polygon_overlap(shapely.from_wkb(shape), lon, lat) if shape else point_overlap((x, y), lon, lat)
+            overlaps.append((found[0].astype(np.int32), found[1].astype(np.int32), found[2].astype(np.float32)))
         region = np.repeat(np.arange(len(overlaps), dtype=np.int32), [len(row) for row, _, _ in overlaps])
         row, column, weight = map(np.concatenate, zip(*overlaps, strict=True))
-        if not len(region):
+        covered = {place for place, (rows, _, _) in enumerate(overlaps) if len(rows)}
+        del overlaps
+        if not covered:
             raise UserError(
                 f"weather.{source}: no region lies on the grid, which spans {min(grid.lon):g} to {max(grid.lon):g}°E "
                 f"and {min(grid.lat):g} to {max(grid.lat):g}°N. Check the regions' coordinates, and the files."
             )
-        self._name(source, set(range(len(overlaps))) - set(np.unique(region)), "lie off the grid")
+        self._name(source, set(range(len(self.regions))) - covered, "lie off the grid")
         if crop := required(self.job.study.regions, "regions").weights:
             from cropyield_cli.exposure.crops import crop_shares
 
@@ -84,7 +86,7 @@ class Weights:
             self._name(source, set(np.flatnonzero((on_grid > 0) & (total == 0))), f"have no crop in {crop.path}")
             weight = cropped * (on_grid / np.where(total > 0, total, 1))[region]
         stored = (lat.stored.astype(np.int32)[row], lon.stored.astype(np.int32)[column])
-        return Shares(region, *stored, weight.astype(np.float32), np.float32(grid.lat)[stored[0]])[weight > 0]
+        return Shares(region, *stored, weight.astype(np.float32), np.array(grid.lat, np.float32)[stored[0]])[weight > 0]
 
     def _name(self, source: str, regions: set[Any], fault: str) -> None:
         if regions:

@@ -34,8 +34,9 @@ def fill_cache(requests: Iterable[Request], job: Job) -> None:
         done = on_cluster(job.scheduler, do_task, [(narrowed(task), [it.paths for it in task]) for task in tasks])
     else:
         # Workers share the tiles of a task, and where those are few they take several tasks.
-        inner = min(job.workers, max(len(_tile_sizes(tasks[0])), 1))
-        done = in_order(lambda task: do_task(task, [it.paths for it in task], inner), tasks, -(-job.workers // inner))
+        at_once = min(-(-job.workers // max(len(_tile_sizes(tasks[0])), 1)), len(tasks))
+        each = -(-job.workers // at_once)
+        done = in_order(lambda task: do_task(task, [it.paths for it in task], each), tasks, at_once)
     with bar("exposure", len(wanted)) as advance:
         for count in done:
             advance(count)

@@ -15,9 +15,10 @@ from cropyield_cli.datasets.plausible import MOST_SWAPPED
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure import gaps
 from cropyield_cli.exposure.bins import BinsFile
+from cropyield_cli.exposure.histogram import SAMPLED
 from cropyield_cli.exposure.measures import HEAT, RAIN, SWAPPED, WATER, WATER_UNITS, WEIGHT, Measures
 from cropyield_cli.exposure.months import COVERAGE, SWAPPED_DAYS
-from cropyield_cli.exposure.pieces import HISTOGRAM_EDGES, Piece, Request
+from cropyield_cli.exposure.pieces import Piece, Request
 from cropyield_cli.exposure.seasons import MOST_LACKING, Fixed
 from cropyield_cli.exposure.tables import Table, Years
 from cropyield_cli.exposure.work import pieces_of
@@ -39,8 +40,19 @@ class Findings:
     swapped_days: int = 0
     unfinished: set[int] = field(default_factory=set)
     """Years with days of a season after the end of the data."""
+    with_data: set[int] = field(default_factory=set)
+    """Regions that have a month which is not missing."""
     histogram: Any = 0.0
     """Days in each bin, summed over whole seasons; then the number of those."""
+
+    def note(self, year: int, piece: Piece, columns: Columns, wet: bool) -> None:
+        missing = np.isnan(columns[HEAT] + (columns[RAIN] if wet else 0))
+        self.rows += len(missing)
+        self.missing += int(missing.sum())
+        self.filled_days += int(columns["filled_days"].sum())
+        self.swapped_days += int(columns["swapped_days"].sum())
+        self.unfinished |= {year} if piece.ahead.any() else set()
+        self.with_data.update(np.flatnonzero(np.bincount(piece.region[~missing])).tolist())
 
     def counts(self) -> dict[str, int]:
         return {"missing_months": self.missing, "filled_days": self.filled_days, "swapped_days": self.swapped_days}
@@ -64,7 +76,7 @@ def write_table(job: Job, draft: Draft, table: Table, regions: list[str]) -> Fin
 def write_histogram(draft: Draft, table: Table, findings: Findings) -> None:
     edges = table.requests[0].measures.edges
     hours = 24 * findings.histogram[:-1] / max(findings.histogram[-1], 1)
-    columns = {"bin": _array(np.array([-np.inf, *(edges or HISTOGRAM_EDGES)])), "hours": _array(hours)}
+    columns = {"bin": _array(np.array([-np.inf, *(edges or SAMPLED.edges)])), "hours": _array(hours)}
     facts = findings.counts() | {"sampled": not edges}
     draft.table(f"{table.name}.histogram.parquet", pa.table(columns), {"bin": "degC", "hours": "h"}, **facts)
 
@@ -80,11 +92,7 @@ def _years(
         _check_swaps(request, piece, member, regions)
         filled = gaps.fill(piece, measures, climate, completed=bool(table.past))
         columns = _columns(request, year, piece, filled)
-        findings.rows += len(piece.days)
-        findings.missing += int(np.isnan(columns[HEAT] + (columns[RAIN] if request.run.wet else 0)).sum())
-        findings.filled_days += int(columns["filled_days"].sum())
-        findings.swapped_days += int(columns["swapped_days"].sum())
-        findings.unfinished |= {year} if piece.ahead.any() else set()
+        findings.note(year, piece, columns, request.run.wet)
         findings.histogram += bins.add(member, year, piece, filled.totals[measures.bins]) if bins else piece.histogram
         yield columns
 
@@ -96,7 +104,7 @@ def _check_swaps(request: Request, piece: Piece, member: str, regions: list[str]
         raise UserError(
             f"weather.{request.run.source}{member and f' ({member})'}: tmin is above tmax in {swapped / pairs:.0%} of "
             f"the values of {request.year} ({piece.tallies[SWAPPED_DAYS].sum():,.0f} days of regions), as in region "
-            f"{regions[region]} on {text(int(piece.first_swap[region]))}. The two seem to be exchanged: check the files."
+            f"{regions[region]} on {text(int(piece.first_swap[region]))}. Check which files hold which."
         )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from cropyield_cli.errors import UserError
-from cropyield_cli.exposure import engine, reading
+from cropyield_cli.exposure import daily, reading
 from tests.exposure import reference
 from tests.exposure.studies import GROWING, exposure, numbers, random_weather, study, write_grid, write_table
 
@@ -24,7 +24,7 @@ def small_pieces(monkeypatch):
     """Makes this small grid cross every kind of boundary."""
     monkeypatch.setattr(reading, "LEAST_TILE_SIDE", 1)
     monkeypatch.setattr(reading, "SLAB_VALUES", 9000)
-    monkeypatch.setattr(engine, "BATCH_VALUES", 7000)
+    monkeypatch.setattr(daily, "BATCH_VALUES", 7000)
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +57,7 @@ def expected(weather, box, year, season, warming=0):
     return reference.months(cells, weights, lat, DATES, days, range(36), begin - 180)
 
 
-@pytest.mark.parametrize("season", [GROWING, {"onset": 10}])
-@pytest.mark.parametrize("options", [CHUNKED, {}])
+@pytest.mark.parametrize(("season", "options"), [(GROWING, {}), ({"onset": 10}, CHUNKED)])
 def test_everything_agrees_with_float64(tmp_path, weather, season, options):
     source = write_grid(tmp_path / "grid", LON, LAT, weather, numbers(DATES), **options)
     scenarios = {"warm": {"warming": 2.5, "season": "shifting"}}

@@ -74,7 +74,7 @@ def test_experiments_and_years_must_be_there(tmp_path):
         write_maca(tmp_path / "runs", field(warming), [2003], experiment=experiment)
     with pytest.raises(UserError, match="rcp45, rcp85"):
         exposure(ensemble(tmp_path, "maca"))
-    with pytest.raises(UserError, match="'CanESM2'.*no data for 2004"):
+    with pytest.raises(UserError, match=r"'CanESM2'.*no data for 2004"):
         exposure(ensemble(tmp_path, "maca", experiment="rcp45", years=[2003, 2004]))
     low, high = (exposure(ensemble(tmp_path, "maca", experiment=it), "scenarios/s/models") for it in ("rcp45", "RCP85"))
     assert high.temperature[0] - low.temperature[0] == pytest.approx(2, abs=1e-3)

@@ -1,0 +1,128 @@
+"""Exposure on simulated national grids, beside a plain NumPy script, aggfly, and the cost of inflating alone."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from benchmarks.exposure_parts import accuracy, data
+from benchmarks.exposure_parts.floor import inflating_seconds
+from benchmarks.harness import CROPYIELD, Cost, measure, print_table, python_peer, scratch
+
+GROWING = {"season": {"start": "04-01", "end": "10-31"}}
+EDGES = range(-5, 44)
+PAPER_MODEL_YEARS = 18 * 60
+REPEATS = 3
+
+
+def prepared(name: str, dataset: str, folders: list[Path], years: tuple[int, int], exposure: dict) -> Path:
+    """A study that has run once, so that its kernels are compiled and its weights cached."""
+    study = scratch("exposure/studies") / f"{name}.yaml"
+    weather = {"observed": {"dataset": dataset, "path": [f"{folder.resolve()}/*.nc" for folder in folders]}}
+    regions = {"path": str(data.regions().resolve()), "id": "region"}
+    study.write_text(
+        yaml.safe_dump({"years": list(years), "regions": regions, "weather": weather, "exposure": exposure})
+    )
+    measure([*CROPYIELD, "run", study, "--force"])
+    return study
+
+
+def ours(study: Path) -> Cost:
+    return measure([*CROPYIELD, "exposure", study, "--force"], REPEATS)
+
+
+def output(study: Path) -> Path:
+    return study.parent / "out" / study.stem
+
+
+def peer(name: str, task: str, folder: Path, years: tuple[int, int]) -> Cost:
+    python = python_peer("aggfly", "aggfly==0.4.0") if name == "with_aggfly" else sys.executable
+    script = Path(data.__file__).with_name(f"{name}.py")
+    return measure([python, script, task, data.regions(), folder, scratch(f"exposure/{name}"), *years])
+
+
+def with_new_weights(study: Path) -> Cost:
+    shutil.rmtree(output(study) / ".cropyield/cache/weights")
+    return measure([*CROPYIELD, "exposure", study, "--force"])
+
+
+def check_peers(months: Path, onset: Path) -> None:
+    table = pd.read_parquet(output(months) / "exposure/observed.parquet")
+    plain = np.load(scratch("exposure/plain_numpy") / "months.npy")
+    accuracy.check_peer("NumPy", table.dd_29.to_numpy(), plain[:, :, 2].transpose(2, 0, 1).ravel())
+    year = data.METDATA_YEARS[0]
+    theirs = pd.read_csv(scratch("exposure/with_aggfly") / f"dd_{year}.csv", dtype={"region": str})
+    both = table[table.year == year].merge(
+        theirs.assign(month=pd.to_datetime(theirs.time).dt.month), on=["region", "month"]
+    )
+    accuracy.check_peer("aggfly", both.dd_29.to_numpy(), both[theirs.columns[-1]].to_numpy())
+    seasons = pd.read_parquet(output(onset) / "exposure/observed.parquet").groupby(["year", "region"]).dd_29.sum()
+    accuracy.check_peer(
+        "NumPy", seasons.to_numpy(), np.load(scratch("exposure/plain_numpy") / "onset.npy")[:, 2].ravel()
+    )
+
+
+def main() -> None:
+    metdata, maca, three, ten = data.metdata(), data.maca(), data.METDATA_YEARS, data.LONG_YEARS
+    studies = {
+        "months": prepared("months", "metdata", [metdata], three, GROWING),
+        "bins": prepared("bins", "metdata", [metdata], three, GROWING | {"bins": [EDGES[0], EDGES[-1]]}),
+        "water": prepared("water", "metdata", [metdata], three, GROWING | {"water_balance": True}),
+        "ten years": prepared("ten", "metdata", [metdata, data.later_metdata()], ten, GROWING),
+        "onset": prepared("onset", "maca", [maca], data.MACA_YEARS, {"season": {"onset": 10}}),
+        "one day": prepared(
+            "day", "metdata", [metdata], (three[0], three[0]), {"season": {"start": "4-1", "end": "4-1"}}
+        ),
+    }
+    costs = {name: ours(study) for name, study in studies.items()}
+    costs["one day, new weights"] = with_new_weights(studies["one day"])
+    shutil.rmtree(scratch("exposure/with_aggfly"))
+    costs["aggfly, new weights"] = peer("with_aggfly", "weights", metdata, three)
+    costs["aggfly, cached weights"] = peer("with_aggfly", "weights", metdata, three)
+    costs["aggfly, months"] = peer("with_aggfly", "months", metdata, three)
+    costs["NumPy, new weights"] = peer("plain_numpy", "weights", metdata, three)
+    peer("plain_numpy", "weights", maca, data.MACA_YEARS)
+    for task, folder, years in (("months", metdata, three), ("bins", metdata, three), ("onset", maca, data.MACA_YEARS)):
+        costs[f"NumPy, {task}"] = peer("plain_numpy", task, folder, years)
+    check_peers(studies["months"], studies["onset"])
+
+    print(f"Simulated national weather and {data.REGIONS:,} regions; whole process. Unnamed rows are ours.\n")
+    print_table(
+        ["Run", "Wall, s", "CPU, s", "Peak, MB"],
+        [[name, f"{it.wall:.2f}", f"{it.cpu:.2f}", f"{it.megabytes:.0f}"] for name, it in costs.items()],
+    )
+    print_table(["Measure", "Result", "Target"], results(costs, studies["bins"]))
+
+
+def results(costs: dict[str, Cost], with_bins: Path) -> list[list[str]]:
+    def faster(name: str, peer: str) -> str:
+        return f"{costs[f'{peer}, {name}'].wall / costs[name].wall:.1f} times {peer}"
+
+    kept = scratch("exposure/plain_numpy")
+    floor = inflating_seconds(data.metdata().glob("*.nc"), kept / "metdata-weights.npz", range(90, 304)) / 3
+    further = (costs["ten years"].cpu - costs["months"].cpu) / 7
+    model_years = data.MACA_YEARS[1] - data.MACA_YEARS[0] + 1
+    maca_floor = inflating_seconds(data.maca().glob("*.nc"), kept / "maca-weights.npz", range(365 * model_years))
+    our_weights = costs["one day, new weights"].wall - costs["one day"].wall
+    their_weights = costs["aggfly, new weights"].wall - costs["aggfly, cached weights"].wall
+    degree_days, hours = accuracy.errors(output(with_bins), data.metdata(), data.METDATA_YEARS[0], EDGES)
+    ensemble = costs["onset"].wall / model_years * PAPER_MODEL_YEARS / 60
+    peaks = f"{costs['months'].megabytes:.0f} and {costs['ten years'].megabytes:.0f} MB"
+    return [
+        ["Monthly degree days and rain, 3 years", f"{faster('months', 'aggfly')}; {faster('months', 'NumPy')}", "8; 3"],
+        ["The same with 50 bins", faster("bins", "NumPy"), "10"],
+        ["Each further year against inflating", f"{further / floor:.2f} ({further:.2f} and {floor:.2f} CPU s)", "2.5"],
+        ["Building weights (new less cached)", f"{their_weights / our_weights:.1f} times aggfly", "5"],
+        [f"MACA's layout, onset season, {model_years} years", faster("onset", "NumPy"), "3"],
+        ["The same against inflating, with start-up", f"{costs['onset'].cpu / maca_floor:.2f} times the CPU", ""],
+        ["Peak memory, 3 and 10 years", peaks, "700, flat"],
+        [f"Error, every {accuracy.EVERY}th region", f"{degree_days:.1e} degree days, {hours:.1e} hours", "1e-3, 1e-2"],
+        [f"{PAPER_MODEL_YEARS:,} national model-years (scaled, not run)", f"{ensemble:.0f} minutes", ""],
+    ]
+
+
+if __name__ == "__main__":
+    main()
