@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cropyield_cli.geometry import distances_km
 from cropyield_cli.models.panel import Floats, Integers
@@ -54,12 +53,12 @@ def clustered_meat(scores: Floats, clusters: Sequence[Integers]) -> Floats:
     return sums.T @ sums
 
 
-def conley_meat(scores: Floats, positions: NDArray[np.float64], km: float, tapered: bool) -> Floats:
+def conley_meat(scores: Floats, positions: Floats, km: float, tapered: bool) -> Floats:
     """From (year, region, term) scores: pairs of regions within `km` of each other, in the same year only."""
-    meat = np.zeros((scores.shape[2], scores.shape[2]))
+    meat, places = np.zeros((scores.shape[2], scores.shape[2])), np.asarray(positions, np.float64)
     for start in range(0, len(positions), REGIONS_AT_ONCE):
         block = slice(start, start + REGIONS_AT_ONCE)
-        reach = distances_km(positions[block], positions) / km
+        reach = distances_km(places[block], places) / km
         kernel = np.maximum(1 - reach, 0) if tapered else (reach <= 1).astype(float)
         meat += np.tensordot(scores[:, block], kernel @ scores, ([0, 1], [0, 1]))
     return meat

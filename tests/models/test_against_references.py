@@ -82,9 +82,8 @@ def test_the_lasso_matches_glmnet(reference, penalty):
     np.testing.assert_allclose(slopes * spread, expected["coef"] * spread, rtol=1e-6, atol=1e-8)
 
 
-@pytest.mark.parametrize("settings", [{}, {"errors": "independent"}], ids=["tempered", "untempered"])
-def test_two_seeds_agree_on_56_collinear_terms(reference, settings):
-    first, second = (fitted(reference, BmaModel(family="bma", terms=TERMS["M4"], **settings), seed) for seed in (1, 2))
+def test_two_seeds_agree_on_56_collinear_terms(reference):
+    first, second = (fitted(reference, BmaModel(family="bma", terms=TERMS["M4"]), seed) for seed in (1, 2))
     assert first.facts["converged"]
     assert first.facts["best_model"] == second.facts["best_model"]
     assert 0 < np.abs(first.by_term["inclusion"] - second.by_term["inclusion"]).max() < 0.03

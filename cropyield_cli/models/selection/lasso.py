@@ -4,7 +4,7 @@ import numpy as np
 
 from cropyield_cli.compiled import kernel
 from cropyield_cli.models.panel import Floats, Mask
-from cropyield_cli.models.selection.sweep import flip
+from cropyield_cli.models.selection.sweep import entry, flip
 
 PATH_LENGTH = 33
 PATH_RANGE = 1e-4
@@ -37,9 +37,9 @@ def _solve(matrix: Floats, included: Mask, costs: Floats, signs: Floats, slopes:
     for _ in range(100 * count):
         step, leaving, excess, entering = 1.0, -1, 1 + 1e-9, -1
         for term in range(count):
-            aim = matrix[term, count]
+            aim = matrix[count, term]
             for other in range(count):
-                aim += matrix[term, other] * costs[other] * signs[other]
+                aim += entry(matrix, term, other) * costs[other] * signs[other]
             aims[term] = aim
             if aim * signs[term] < 0 and slopes[term] / (slopes[term] - aim) < step:
                 step, leaving = slopes[term] / (slopes[term] - aim), term

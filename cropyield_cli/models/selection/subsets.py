@@ -20,9 +20,10 @@ from cropyield_cli.models.selection.sweep import SubsetFits, fit_subsets
 from cropyield_cli.models.selection.tuning import Tuning
 from cropyield_cli.study.families.selection import BmaModel, SubsetModel
 
-TOLERANCE = 0.008
-FOLD_TOLERANCE = 0.04
-"""Of an inclusion probability. A fold only predicts, and terms that stand in for each other predict alike."""
+# The standard error allowed in an inclusion probability.
+SAMPLE_TOLERANCE = 0.006
+RANKING_TOLERANCE = 0.015  # the best model and Occam's window are exact once they are found
+FOLD_TOLERANCE = 0.04  # a fold only predicts, and terms that stand in for each other predict alike
 
 
 def fit_subset_model(candidates: Candidates, settings: SubsetModel, request: Request) -> Fit:
@@ -71,13 +72,14 @@ class _Chosen:
     @classmethod
     def of(cls, candidates: Candidates, settings: SubsetModel, tempering: float, request: Request) -> Self:
         reduced, evidence = candidates.reduced(candidates.products), _evidence(candidates, tempering)
-        window = settings.occam_window if isinstance(settings, BmaModel) else None
+        averaged, window = (True, settings.occam_window) if isinstance(settings, BmaModel) else (False, None)
         if candidates.optional.sum() <= search.MOST_ENUMERATED:
             found = search.enumerate_models(reduced, evidence)
         else:
-            tolerance = TOLERANCE if request.final else FOLD_TOLERANCE
+            final = SAMPLE_TOLERANCE if averaged and not window else RANKING_TOLERANCE
+            tolerance = final if request.final else FOLD_TOLERANCE
             found = search.sample_models(reduced, evidence, request.rng, tolerance, settings.max_steps, window or 1)
-        return cls(candidates, tempering, found.within(window) if window else found, isinstance(settings, BmaModel))
+        return cls(candidates, tempering, found.within(window) if window else found, averaged)
 
     @property
     def evidence(self) -> Evidence:

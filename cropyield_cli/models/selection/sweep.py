@@ -1,7 +1,8 @@
 """The sweep operator, which moves one term into or out of a regression in place.
 
-The matrix starts as the cross-products of [terms | response]. With some terms swept in, its last column holds their
+The matrix starts as the cross-products of [terms | response]. With some terms swept in, its last row holds their
 slopes and, in the corner, the residual sum of squares; their own block is minus the inverse of their cross-products.
+The matrix is symmetric, and only its lower triangle is kept up to date.
 """
 
 from dataclasses import dataclass
@@ -15,19 +16,24 @@ FRESH_EVERY = 32
 """Models between fresh starts, which keep rounding errors from building up."""
 
 
+@kernel(inline="always")
+def entry(matrix: Floats, first: int, second: int) -> float:
+    return matrix[max(first, second), min(first, second)]
+
+
 @kernel(fastmath={"contract"})
 def flip(matrix: Floats, included: Mask, term: int) -> None:
     size, pivot = len(matrix), 1 / matrix[term, term]
     own = np.empty(size)  # a copy, without which the update is not vectorised
     for column in range(size):
-        own[column] = matrix[term, column]
+        own[column] = entry(matrix, term, column)
     for row in range(size):
         factor = own[row] * pivot
-        for column in range(size):
+        for column in range(row + 1):
             matrix[row, column] -= factor * own[column]
     signed = -pivot if included[term] else pivot
     for row in range(size):
-        matrix[row, term] = matrix[term, row] = own[row] * signed
+        matrix[max(row, term), min(row, term)] = own[row] * signed
     matrix[term, term] = -pivot
     included[term] = not included[term]
 
@@ -48,11 +54,11 @@ def start(products: Floats, matrix: Floats, included: Mask) -> None:
 def squares_after(matrix: Floats, first: int, second: int) -> float:
     """The residual sum of squares if two terms were flipped, in or out; or one, if the two are the same."""
     last = len(matrix) - 1
-    factor = matrix[first, last] / matrix[first, first]
-    squares = matrix[last, last] - factor * matrix[first, last]
+    factor = matrix[last, first] / matrix[first, first]
+    squares = matrix[last, last] - factor * matrix[last, first]
     if first != second:
-        shared = matrix[first, second]
-        cross = matrix[second, last] - factor * shared
+        shared = entry(matrix, first, second)
+        cross = matrix[last, second] - factor * shared
         squares -= cross * cross / (matrix[second, second] - shared * shared / matrix[first, first])
     return max(squares, 0.0)
 
