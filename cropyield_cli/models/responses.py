@@ -32,7 +32,7 @@ def rain_response(posterior: Posterior, panel: Panel) -> pd.DataFrame:
     rain = weather.monthly["precip"]
     totals = rain.sum(axis=1, keepdims=True)
     pattern = np.divide(rain, totals, out=np.full_like(rain, 1 / rain.shape[1]), where=totals > 0)
-    amounts = np.linspace(*np.quantile(totals, [0.005, 0.995]), 41)
+    amounts = np.linspace(np.quantile(totals, 0.005), np.quantile(totals, 0.995), 41)
     median, *others = (
         _mean_terms(posterior, _with(weather, precip=pattern * it)) for it in (np.median(totals), *amounts)
     )

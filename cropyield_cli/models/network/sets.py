@@ -9,7 +9,7 @@ from cropyield_cli.compiled import kernel
 EMPTY: Any = np.int64(0)
 """A plain 0 would be typed as a literal, and each kernel that takes it compiled twice."""
 
-inner_kernel = kernel(_nrt=False, no_cfunc_wrapper=True)
+inner_kernel = kernel(allocates=False)
 """For kernels that allocate nothing: counting references to their arrays would cost more than their sums."""
 
 
