@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,8 +14,17 @@ ALIKE_CLIMATES = 1.0
 """°C. Regions whose seasons span less than this share one set of slopes."""
 
 
+class Kind(IntEnum):
+    """A region has a gain for each: irrigation softens stress, and drainage an excess of water."""
+
+    STRESS = 0
+    WATER = 1
+    WARMTH = 2
+
+
 class Quantity(NamedTuple):
     unit: str
+    kind: Kind
     harmful: bool
     """Its slope may not be positive."""
     least_spread: float
@@ -22,19 +32,22 @@ class Quantity(NamedTuple):
 
 
 MONTHLY = {
-    "gdd": Quantity("°C day", False, 10),
-    "edd": Quantity("°C day", True, 3),
-    "extreme_heat": Quantity("°C day", True, 1.5),
-    "dry_heat": Quantity("°C day", True, 2),
-    "demand": Quantity("mm", False, 3),
-    "deficit": Quantity("mm", True, 3),
-    "surplus": Quantity("mm", True, 5),
-    "precip": Quantity("mm", False, 10),
-    "precip^2": Quantity("mm²", True, 500),
-    "soil_water": Quantity("day at capacity", False, 1),
-    "soil_water^2": Quantity("day at capacity²", True, 0.2),
+    "gdd": Quantity("°C day", Kind.WARMTH, False, 10),
+    "edd": Quantity("°C day", Kind.STRESS, True, 3),
+    "extreme_heat": Quantity("°C day", Kind.STRESS, True, 1.5),
+    "dry_heat": Quantity("°C day", Kind.STRESS, True, 2),
+    "demand": Quantity("mm", Kind.STRESS, False, 3),
+    "deficit": Quantity("mm", Kind.STRESS, True, 3),
+    "surplus": Quantity("mm", Kind.WATER, True, 5),
+    "precip": Quantity("mm", Kind.WATER, False, 10),
+    "precip^2": Quantity("mm²", Kind.WATER, True, 500),
+    "soil_water": Quantity("day at capacity", Kind.WATER, False, 1),
+    "soil_water^2": Quantity("day at capacity²", Kind.WATER, True, 0.2),
 }
-SEASONAL = {"gdd^2": Quantity("(°C day)²", True, 1000), "severe_loss": Quantity("unit of loss", True, 1)}
+SEASONAL = {
+    "gdd^2": Quantity("(°C day)²", Kind.WARMTH, True, 1000),
+    "severe_loss": Quantity("unit of loss", Kind.STRESS, True, 1),
+}
 
 
 @dataclass(frozen=True)
@@ -57,8 +70,8 @@ class Responses:
     """(month,)"""
     limits: dict[str, list[list[float]]]
     """The (lowest or highest, month) values seen of the quantities that are not extrapolated."""
-    gain: Sequence[float]
-    """(region,) multiplies every term of the weather."""
+    gains: Sequence[Sequence[float]]
+    """(region, kind) multiply the terms of that kind."""
     loss_slopes: Sequence[float] = ()
     """(monthly term,) of the index of a season's loss, whose excess over `loss_start` is `severe_loss`."""
     loss_start: Sequence[float] = ()
@@ -85,7 +98,7 @@ class Responses:
             limits={
                 it: [monthly[it].min(axis=0).tolist(), monthly[it].max(axis=0).tolist()] for it in ("precip", "demand")
             },
-            gain=[1.0] * len(panel.places),
+            gains=np.ones((len(panel.places), len(Kind))).tolist(),
         )
 
     @property
@@ -108,25 +121,25 @@ class Responses:
 
     @property
     def quantities(self) -> list[Quantity]:
-        """(term,)"""
-        monthly = [it for _ in self.climates for it in MONTHLY.values() for _ in self.months]
-        return [*monthly, *SEASONAL.values(), *(Quantity("unit", False, 0) for _ in self.covariates)]
+        """Of each term but the covariates."""
+        return [*(it for _ in self.climates for it in MONTHLY.values() for _ in self.months), *SEASONAL.values()]
 
     @property
     def units(self) -> list[str]:
-        return [it.unit for it in self.quantities]
+        return [it.unit for it in self.quantities] + ["unit"] * len(self.covariates)
 
     def matrix(self, weather: Weather) -> Floats:
         values, count = self.monthly_values(weather), self.monthly_terms
-        terms = np.zeros((len(weather), len(self.quantities)))
+        terms = np.zeros((len(weather), len(self.names)))
         for share, columns in zip(self.shares(weather), np.split(terms[:, :count], self.shape[0], axis=1), strict=True):
             np.multiply(values.reshape(len(weather), -1), share[:, None], out=columns)
         terms[:, count] = values[:, list(MONTHLY).index("gdd")].sum(axis=1) ** 2
         if self.loss_slopes:
             excess = terms[:, :count] @ self.loss_slopes - np.take(self.loss_start, weather.region)
             terms[:, count + 1] = np.clip(excess, 0, self.loss_limit)
-        terms *= np.take(self.gain, weather.region)[:, None]
-        for at, name in enumerate(self.covariates, count + len(SEASONAL)):
+        kinds = [it.kind for it in self.quantities]
+        terms[:, : len(kinds)] *= np.take(self.gains, kinds, axis=1)[weather.region]
+        for at, name in enumerate(self.covariates, len(kinds)):
             terms[:, at] = weather.covariates[name]
         return terms
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cropyield_cli.models.default import prior
-from cropyield_cli.models.default.design import SEASONAL, Responses, anomalies, region_means
+from cropyield_cli.models.default.design import Kind, Responses, anomalies, region_means
 from cropyield_cli.models.default.penalty import choose_penalty
 from cropyield_cli.models.default.pooling import Circles
 from cropyield_cli.models.default.products import Within
@@ -15,9 +15,11 @@ from cropyield_cli.models.posterior import Timeline
 
 PASSES = 2
 TAIL_FREEDOM = 4
-AREA_POWER = 0.3
+AREA_POWER = 0.4
 """A yield's precision grows as this power of its harvested area."""
-LEAST_GAIN = 0.1
+GAIN_RANGE = (0.1, 3)
+SLIGHT_PENALTY = 1e-4
+"""For each row, on the covariates."""
 SEVERE_SD = 0.5
 """Of the prior of the share by which a severe loss is worse than the monthly terms add up to."""
 SHARING_ROWS = 0.1
@@ -39,31 +41,30 @@ class Learnt:
 
 def learn(panel: Panel, design: Responses, timeline: Timeline, circles: Circles) -> Learnt:
     by_area, chosen = panel.by_year_and_region(_area_precision(panel.area)), panel.by_year_and_region(panel.weight)
-    within = Within.of(panel, timeline)
-    terms, count = design.matrix(panel.weather), design.monthly_terms
-    scales = prior.scales(panel, design, terms)
-    severe, covariates = count + 1, count + len(SEASONAL)
-    weights = _normalised(by_area)
+    within, weights = Within.of(panel, timeline), _normalised(by_area)
+    terms, kinds = design.matrix(panel.weather), np.array([it.kind for it in design.quantities])
+    scales, count, severe = prior.scales(panel, design, terms), design.monthly_terms, len(kinds) - 1
     cells = within.detrended(_cells(panel, np.column_stack([terms / scales, panel.response])), weights)
 
-    fixed = np.where(np.arange(len(scales)) >= severe, 1e-4 * len(panel), 0)
-    harmful = np.array([it.harmful for it in design.quantities])
+    harmful = np.array([it.harmful for it in design.quantities] + [False] * len(design.covariates))
+    fixed = np.where(np.arange(len(scales)) >= severe, SLIGHT_PENALTY * len(panel), 0)
     ridge = Ridge(within.products(cells, _normalised(by_area * chosen)), prior.precision(design), fixed, harmful)
     penalty, weakest = choose_penalty(ridge, within, cells, _normalised(by_area * chosen))
-    gain = np.ones(len(panel.places), np.float32)
+    gains = np.ones((len(panel.places), len(Kind)))
     for _ in range(PASSES):
         slopes = ridge.slopes(penalty)
-        effect = cells[..., :covariates] @ slopes[:covariates].astype(np.float32)
-        observed = cells[..., -1] - cells[..., covariates:-1] @ slopes[covariates:]
-        reliability, variance = _reliability(by_area, observed - effect)
-        old_gain, gain = gain, _gains(circles, effect / gain, observed, reliability / variance)
+        effects = cells[..., : len(kinds)] @ (slopes[: len(kinds), None] * np.eye(len(Kind))[kinds]).astype(np.float32)
+        residuals = cells @ np.append(-slopes, 1).astype(np.float32)
+        reliability, variance = _reliability(by_area, residuals.astype(float))
+        new_gains = _gains(circles, effects / gains, effects.sum(axis=2) + residuals, reliability / variance)
+        cells[..., :severe] *= (new_gains / gains).astype(np.float32)[:, kinds[:severe]]
+        gains = new_gains
         design, excess = _with_severe_losses(panel, design, terms[:, :count], -(slopes / scales)[:count])
-        cells[..., :severe] *= (gain / old_gain)[:, None]
-        cells[..., severe] = within.detrended(_cells(panel, excess[:, None]), weights)[..., 0] * gain
+        cells[..., severe] = within.detrended(_cells(panel, excess[:, None]), weights)[..., 0] * gains[:, kinds[severe]]
         fixed[severe] = variance * max(1, SHARING_ROWS * len(panel) / len(panel.years)) / SEVERE_SD**2
         products = within.products(cells, _normalised(reliability * chosen))
         ridge = Ridge(products, prior.precision(design, slopes), fixed.copy(), harmful)
-    return Learnt(replace(design, gain=gain.tolist()), ridge, scales, penalty, weakest, reliability, variance)
+    return Learnt(replace(design, gains=gains.tolist()), ridge, scales, penalty, weakest, reliability, variance)
 
 
 def _cells(panel: Panel, columns: Floats) -> Floats:
@@ -89,12 +90,21 @@ def _reliability(by_area: Floats, residuals: Floats) -> tuple[Floats, float]:
     return weights, float((weights * residuals**2)[rows].mean() + 1e-24)
 
 
-def _gains(circles: Circles, effect: Floats, observed: Floats, precision: Floats) -> Floats:
-    """(region,) how strongly each responds to the weather that the slopes describe, with a mean of about 1."""
-    xx, xy = (precision * effect**2).sum(axis=0), (precision * effect * observed).sum(axis=0)
-    if xy.sum() <= 0:
-        return np.ones(len(xx), np.float32)
-    return np.maximum(circles.slopes(xx, xy) * xx.sum() / xy.sum(), LEAST_GAIN).astype(np.float32)
+def _gains(circles: Circles, effects: Floats, observed: Floats, precision: Floats) -> Floats:
+    """(region, kind) how strongly each responds to the (year, region, kind) effects, with means of about 1.
+
+    One gain is learnt for all the kinds together, and then what each kind adds to it.
+    """
+
+    def departures(effect: Floats, left: Floats) -> Floats:
+        xx, xy = (precision * effect**2).sum(axis=0), (precision * effect * left).sum(axis=0)
+        return circles.departures(xx, xy)
+
+    whole = effects.sum(axis=2)
+    gains = np.tile(1 + departures(whole, observed - whole)[:, None], len(Kind))
+    for kind in Kind:
+        gains[:, kind] += departures(effects[..., kind], observed - (effects * gains).sum(axis=2))
+    return np.clip(gains, *GAIN_RANGE)
 
 
 def _with_severe_losses(panel: Panel, design: Responses, terms: Floats, slopes: Floats) -> tuple[Responses, Floats]:

@@ -23,19 +23,19 @@ class Circles:
         reporting, positions = np.unique(panel.weather.region), panel.places.positions
         return cls(panel.places.group, reporting[nearest(positions, positions[reporting], NEIGHBOURS)])
 
-    def slopes(self, xx: Floats, xy: Floats) -> Floats:
-        """(region,) slopes from each region's sums of products, given in units of the noise's variance.
+    def departures(self, xx: Floats, xy: Floats) -> Floats:
+        """(region,) slopes less the pooled one, from each region's sums of products over the noise's variance.
 
         Each narrower circle corrects the last, by as much as such corrections exceed what noise alone would give.
         """
-        slopes = np.full(len(xx), xy.sum() / xx.sum() if xx.any() else 0.0)
+        pooled, departures = xy.sum() / xx.sum() if xx.any() else 0, np.zeros(len(xx))
         for total in (self._over_group, self._over_neighbours, np.asarray):
-            information, evidence = total(xx), total(xy - slopes * xx)
+            information, evidence = total(xx), total(xy - (pooled + departures) * xx)
             known = information > 0
             excess = (evidence[known] ** 2 / information[known] - 1).sum()
             if excess > 0:
-                slopes += evidence / (information + information.sum() / excess)
-        return slopes
+                departures += evidence / (information + information.sum() / excess)
+        return departures
 
     def _over_group(self, values: Floats) -> Floats:
         return np.bincount(self.group, values).astype(float)[self.group]

@@ -18,7 +18,7 @@ def scales(panel: Panel, design: Responses, terms: Floats) -> Floats:
     quantities = terms[:, :count].reshape(len(terms), *design.shape).sum(axis=1)
     monthly = np.sqrt((anomalies(panel, quantities) ** 2).mean(axis=(0, 2)))
     spread = np.append(np.broadcast_to(monthly[:, None], design.shape), anomalies(panel, terms[:, count:]).std(axis=0))
-    return np.maximum(spread, [it.least_spread for it in design.quantities])
+    return np.maximum(spread, [it.least_spread for it in design.quantities] + [0] * len(design.covariates))
 
 
 def precision(design: Responses, slopes: Floats | None = None) -> Floats:
@@ -31,7 +31,7 @@ def precision(design: Responses, slopes: Floats | None = None) -> Floats:
         by_month *= np.outer(emphasis, emphasis)
     offsets = SD_PER_DEGREE * (np.array(design.climates) - np.mean(design.temperature))
     by_climate = 1 + np.outer(offsets, offsets)
-    whole = np.zeros((len(design.quantities),) * 2)
+    whole = np.zeros((len(design.names),) * 2)
     whole[:count, :count] = np.kron(np.linalg.inv(by_climate), np.kron(np.eye(len(MONTHLY)), np.linalg.inv(by_month)))
     whole[count, count] = 1
     return whole

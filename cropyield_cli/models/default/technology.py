@@ -60,7 +60,8 @@ class Technology:
             decades = self.timeline.powers(self.years)[:, :1]
             middle = (shares * decades).sum(axis=0)
             timed = weights * (decades - middle) / self.noise_variance
-            trend[:, 0] = self.circles.slopes((timed * (decades - middle)).sum(axis=0), (timed * rest).sum(axis=0))
+            xx, xy = (timed * (decades - middle)).sum(axis=0), (timed * rest).sum(axis=0)
+            trend[:, 0] = xy.sum() / (xx.sum() or 1) + self.circles.departures(xx, xy)
             level -= trend[:, 0] * middle
             seen = weights.any(axis=1)
             left = (rest - level - trend[:, 0] * decades)[seen]
