@@ -21,6 +21,7 @@ from cropyield_cli.store.job import Job
 from cropyield_cli.study.files import find_files
 from cropyield_cli.study.periods import periods_of, years_of
 from cropyield_cli.study.records import TableWeather
+from cropyield_cli.study.variables import variables_needed
 
 
 def ingest_table(job: Job, name: str, source: TableWeather, regions: RegionSet, draft: Draft) -> pd.DataFrame:
@@ -30,11 +31,9 @@ def ingest_table(job: Job, name: str, source: TableWeather, regions: RegionSet, 
         for path in files:
             reader.read(path)
             advance(1)
-    is_observed = name in job.study.observed_weather()
-    only_lends = not is_observed and all(it.weather != name for it in job.study.scenarios.values())
-    reader.check_columns(["precip"] if only_lends else ["tmin", "tmax", *([] if source.precip_from else ["precip"])])
+    reader.check_columns(variables_needed(job.study, name))
     reader.check_coverage(periods_of(job.study, name))
-    write_daily(draft, name, reader.finish(padded=is_observed))
+    write_daily(draft, name, reader.finish(padded=name in job.study.observed_weather()))
     return reader.findings.table()
 
 
