@@ -19,18 +19,18 @@ REPEATS = 3
 
 
 def prepared(name: str, dataset: str, folders: list[Path], years: tuple[int, int], exposure: dict) -> Path:
-    """A study that has run once, so that its kernels are compiled and its weights cached."""
     study = scratch("exposure/studies") / f"{name}.yaml"
     weather = {"observed": {"dataset": dataset, "path": [f"{folder.resolve()}/*.nc" for folder in folders]}}
     regions = {"path": str(data.regions().resolve()), "id": "region"}
     study.write_text(
         yaml.safe_dump({"years": list(years), "regions": regions, "weather": weather, "exposure": exposure})
     )
-    measure([*CROPYIELD, "run", study, "--force"])
+    measure([*CROPYIELD, "ingest", study])
     return study
 
 
 def ours(study: Path) -> Cost:
+    """The median leaves out a first run that compiles kernels or builds weights."""
     return measure([*CROPYIELD, "exposure", study, "--force"], REPEATS)
 
 

@@ -1,7 +1,5 @@
 """The NetCDF file of hours in each temperature bin, written a year at a time."""
 
-from typing import Self
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,10 +38,7 @@ class BinsFile:
             self._hours.set_var_chunk_cache(size=0)
             self._hours.long_name = "hours in the bin, which is named by its lower edge"
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         with NETCDF_LOCK:
             self._file.close()
 

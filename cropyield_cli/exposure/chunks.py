@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropyield_cli.datasets.grids.catalogue import GridFile
-from cropyield_cli.datasets.grids.values import READ_FAULTS, damaged, read_stored
+from cropyield_cli.datasets.grids.values import NETCDF_LOCK, READ_FAULTS, damaged, read_stored
 from cropyield_cli.exposure.formulas import vectorised
 
 Box = tuple[slice, slice, slice]
@@ -32,8 +32,8 @@ class Layout:
     shape: tuple[int, ...] = ()
     start: int | None = None
     """Where a variable without chunks begins in the file."""
-    places: dict[tuple[int, ...], tuple[int, int]] | None = None
-    """Each chunk's position and size in the file, by its corner; None if we cannot read the chunks ourselves."""
+    places: NDArray[np.int64] | None = None
+    """Each chunk's position and size in the file, if we can read them ourselves; size 0 for one that we cannot."""
     filters: tuple[int, ...] = ()
 
 
@@ -46,27 +46,34 @@ def layout_of(folder: Path, file: GridFile) -> Layout:
         raise damaged(file.path, error) from error
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _layout(folder: Path, path: str, fingerprint: str, name: str, axes: tuple[str, ...]) -> Layout:
     import h5py
 
-    if not h5py.is_hdf5(folder / path):
-        return Layout()
-    with h5py.File(folder / path, "r", locking=False) as file:
-        data = file[name]
-        plain = list(axes) in (["time", "lat", "lon"], SITE_AXES) and data.dtype.isnative
-        if not data.chunks:
-            shape = data.shape if data.ndim == 3 else (data.shape[0], 1, data.shape[-1])
-            return Layout(None, shape, data.id.get_offset() if plain else None)
-        chunk = tuple(data.chunks[axes.index(axis)] if axis in axes else 1 for axis in ("time", "lat", "lon"))
-        settings = data.id.get_create_plist()
-        filters = tuple(settings.get_filter(place)[0] for place in range(settings.get_nfilters()))
-        if not plain or filters not in ((), (DEFLATE,), (SHUFFLE,), (SHUFFLE, DEFLATE)):
-            return Layout(chunk)
-        stored: list[Any] = []
-        data.id.chunk_iter(stored.append)
-        places = {it.chunk_offset: (it.byte_offset, it.size) for it in stored if not it.filter_mask}
-        return Layout(chunk, data.shape, None, places, filters)
+    with NETCDF_LOCK:  # the two libraries may share one HDF5
+        if not h5py.is_hdf5(folder / path):
+            return Layout()
+        with h5py.File(folder / path, "r", locking=False) as file:
+            return _describe(file[name], axes)
+
+
+def _describe(data: Any, axes: tuple[str, ...]) -> Layout:
+    plain = list(axes) in (["time", "lat", "lon"], SITE_AXES) and data.dtype.isnative
+    if not data.chunks:
+        shape = data.shape if data.ndim == 3 else (data.shape[0], 1, data.shape[-1])
+        return Layout(None, shape, data.id.get_offset() if plain else None)
+    chunk = tuple(data.chunks[axes.index(axis)] if axis in axes else 1 for axis in ("time", "lat", "lon"))
+    settings = data.id.get_create_plist()
+    filters = tuple(settings.get_filter(place)[0] for place in range(settings.get_nfilters()))
+    if not plain or filters not in ((), (DEFLATE,), (SHUFFLE,), (SHUFFLE, DEFLATE)):
+        return Layout(chunk)
+    stored: list[Any] = []
+    data.id.chunk_iter(stored.append)
+    places = np.zeros((*(-(-side // size) for side, size in zip(data.shape, chunk, strict=True)), 2), np.int64)
+    if filtered := [(*it.chunk_offset, it.byte_offset, it.size) for it in stored if not it.filter_mask]:
+        table = np.array(filtered)
+        places[tuple((table[:, :3] // chunk).T)] = table[:, 3:]
+    return Layout(chunk, data.shape, None, places, filters)
 
 
 def read_box(folder: Path, file: GridFile, box: Box) -> NDArray[Any]:
@@ -74,33 +81,39 @@ def read_box(folder: Path, file: GridFile, box: Box) -> NDArray[Any]:
     path, layout = folder / file.path, layout_of(folder, file)
     try:
         if layout.start is not None:
-            with path.open("rb", buffering=0) as opened:
-                mapped = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_COPY)
-            return np.frombuffer(mapped, file.dtype, prod(layout.shape), layout.start).reshape(layout.shape)[box]
-        if layout.chunk and layout.places:
+            return _map_steps(path, np.dtype(file.dtype), layout.start, layout.shape[1:], box[0])[:, box[1], box[2]]
+        if layout.chunk and layout.places is not None and box[0].stop <= layout.shape[0]:
             spans = zip(box, layout.chunk, strict=True)
-            corners = list(product(*(range(span.start // size * size, span.stop, size) for span, size in spans)))
-            if all(corner in layout.places for corner in corners):  # an unwritten chunk takes the library's fill
-                return _read_chunks(path, np.dtype(file.dtype), layout, corners, box)
+            chunks = list(product(*(range(span.start // size, -(-span.stop // size)) for span, size in spans)))
+            if all(layout.places[chunk][1] for chunk in chunks):  # an unwritten chunk takes the library's fill
+                return _read_chunks(path, np.dtype(file.dtype), layout, chunks, box)
     except READ_FAULTS as error:
         raise damaged(file.path, error) from error
     return read_stored(folder, file, *box)
 
 
+def _map_steps(path: Path, dtype: np.dtype[Any], start: int, plane: tuple[int, ...], steps: slice) -> NDArray[Any]:
+    size = prod(plane) * dtype.itemsize
+    first, last = start + int(steps.start) * size, start + int(steps.stop) * size
+    page = first - first % mmap.ALLOCATIONGRANULARITY
+    with path.open("rb", buffering=0) as file:
+        mapped = mmap.mmap(file.fileno(), last - page, access=mmap.ACCESS_COPY, offset=page)
+    return np.frombuffer(mapped, dtype, offset=first - page).reshape(-1, *plane)
+
+
 def _read_chunks(
-    path: Path, dtype: np.dtype[Any], layout: Layout, corners: list[tuple[int, ...]], box: Box
+    path: Path, dtype: np.dtype[Any], layout: Layout, chunks: list[tuple[int, ...]], box: Box
 ) -> NDArray[Any]:
-    assert layout.chunk and layout.places
+    assert layout.chunk and layout.places is not None
     values = np.empty([span.stop - span.start for span in box], dtype)
     size = prod(layout.chunk) * dtype.itemsize
     with path.open("rb", buffering=0) as file:
-        for corner in corners:
-            position, length = layout.places[corner]
+        for number in chunks:
+            position, length = layout.places[number]
             stored = os.pread(file.fileno(), length, position)
-            chunk = np.frombuffer(
-                deflate.zlib_decompress(stored, size) if DEFLATE in layout.filters else stored, np.uint8
-            )
-            shift = tuple(start - span.start for start, span in zip(corner, box, strict=True))
+            inflated = deflate.zlib_decompress(stored, size) if DEFLATE in layout.filters else stored
+            chunk = np.frombuffer(inflated, np.uint8)
+            shift = tuple(n * side - span.start for n, side, span in zip(number, layout.chunk, box, strict=True))
             if SHUFFLE in layout.filters:
                 planes = chunk.reshape(dtype.itemsize, *layout.chunk)
                 _unshuffle(tuple(planes), shift, values.view(f"u{dtype.itemsize}"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from cropyield_cli.exposure import kernels
 from cropyield_cli.exposure.formulas import CAPACITY
-from cropyield_cli.exposure.kernels import Reals
+from cropyield_cli.exposure.kernels import Indices, Reals
 from cropyield_cli.exposure.measures import HEAT, RAIN, WATER, Measures
 from cropyield_cli.exposure.reading import Itinerary, TileReader
 from cropyield_cli.exposure.seasons import Window
@@ -52,11 +52,12 @@ class _Sums:
     def __init__(self, tile: Tile, window: Window, measures: Measures, change: Reals) -> None:
         self.values = np.zeros((measures.size, window.days, len(tile.regions)), np.float32)
         self._window, self._measures = window, measures
-        self._entries, self._scratch = (tile.shares.weight, tile.slot, tile.starts), kernels.new_scratch()
+        self._entries: tuple[Reals, Indices, Indices] = (tile.shares.weight, tile.slot, tile.starts)
+        self._scratch = kernels.new_scratch()
         self._change = change.take(tile.regions, axis=2) if change.shape[2] > 1 else change.copy()
         if WATER in measures.groups:
             lat = np.radians(tile.shares.lat)
-            self._ground = np.stack([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2)])
+            self._ground: Reals = np.stack([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2)])
 
     def add(self, days: slice, weather: dict[str, Reals]) -> None:
         measures, entries, month = self._measures, self._entries, self._window.month[days]
@@ -66,8 +67,8 @@ class _Sums:
             return self.values[measures.groups[group]], at, self._scratch
 
         if WATER in measures.groups and RAIN in weather:
-            sun, soil = self._window.sun[days], (self._ground, np.float32(measures.dry_heat_above))
-            kernels.add_water(tmin, tmax, weather[RAIN], month, sun, self._change, *entries, *soil, *into(WATER))
+            rain, sun, hot = weather[RAIN], self._window.sun[days], np.float32(measures.dry_heat_above)
+            kernels.add_water(tmin, tmax, rain, month, sun, self._change, *entries, self._ground, hot, *into(WATER))
         if at >= 0:
             thresholds = np.array(measures.thresholds, np.float32)
             kernels.add_heat(tmin, tmax, month, self._change, *entries, thresholds, measures.edges.start, *into(HEAT))

@@ -38,14 +38,7 @@ def run(job: Job) -> None:
 def _write(job: Job, draft: Draft, table: Table, runs: Runs) -> Findings:
     found = write_table(job, draft, table, runs.weights.regions)
     if any(found.counts().values()):
-        counts = (
-            table.name,
-            f"{found.missing:,}",
-            f"{found.rows:,}",
-            f"{found.filled_days:,}",
-            f"{found.swapped_days:,}",
-        )
-        log.info("%s: %s of %s months are missing; %s days were filled, and %s had tmin and tmax swapped", *counts)
+        log.info("%s: %s", table.name, found)
     empty = [region for place, region in enumerate(runs.weights.regions) if place not in found.with_data]
     if empty and "" in table.members:
         log.info("%s: %d regions have no weather in any season: %s", table.name, len(empty), listing(empty))
