@@ -40,7 +40,7 @@ models:
   m1: {{family: ols}}  # the form that the yields were simulated from
   default: {{family: default}}
 
-validation: {{folds: 10}}
+validation: {{folds: 5}}
 
 scenarios:
 {scenarios}
