@@ -36,6 +36,8 @@ class Cells:
 
 
 def _cell(value: Any, form: str) -> str:
+    if isinstance(value, list):
+        return " to ".join(f"{end:g}" for end in value)
     if pd.isna(value):
         return "–"
     if isinstance(value, bool):

@@ -12,6 +12,13 @@ from cropyield_cli.report.figures import style
 
 MOST_BANDS = 2
 MOST_LABELS = 26
+CAUSE_COLOURS = {
+    "heat": style.ORANGE,
+    "drought": "#E69F00",
+    "excess water": style.BLUE,
+    "warmth": "#CC79A7",
+    "unexplained": "#cccccc",
+}
 
 
 def temperature_response(
@@ -81,9 +88,9 @@ def causes(effects: pd.DataFrame, unit: str) -> Figure:
     figure = style.new_figure(2.9)
     axes = figure.subplots()
     x, gains, losses = np.arange(len(effects)), np.zeros(len(effects)), np.zeros(len(effects))
-    for index, cause in enumerate(effects):
+    for cause in effects:
         values = effects[cause].fillna(0).to_numpy()
-        tint = "#cccccc" if cause == "unexplained" else style.colour(index)
+        tint = CAUSE_COLOURS.get(str(cause), "#009E73")
         axes.bar(x, values, 0.7, bottom=np.where(values > 0, gains, losses), color=tint, label=cause)
         gains, losses = gains + np.maximum(values, 0), losses + np.minimum(values, 0)
     axes.plot(x, effects.sum(axis=1), "D", color="black", label="in all")

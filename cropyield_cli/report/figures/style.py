@@ -96,4 +96,6 @@ def whole_years(axes: Axes) -> None:
 
 def legend_above(figure: Figure, axes: Axes) -> None:
     handles, labels = axes.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper right", ncols=min(len(labels), 5) or 1)
+    figure.legend(
+        handles, labels, loc="outside upper right", ncols=min(len(labels), 6 if sum(map(len, labels)) < 70 else 4) or 1
+    )

@@ -24,6 +24,12 @@ COEFFICIENT_COLUMNS = {
     **INTERVAL,
     "inclusion": ("Inclusion", ".2f"),
 }
+TOP_MODEL_COLUMNS = {
+    "model": ("Model", ""),
+    "rank": ("Rank", "d"),
+    "probability": ("Probability", ".2g"),
+    "terms": ("Terms", ""),
+}
 MARGINAL_COLUMNS = {
     "model": ("Model", ""),
     "term": ("Term", ""),
@@ -53,9 +59,10 @@ def _curves(results: Results, models: list[str], suffix: str) -> Iterator[Block]
     if curves := results.by_model("temperature_response", models):
         histogram = f"exposure/{results.study.weather_of(models[0])}.histogram"
         sampled = ", from a sample of places" if results.stamp(histogram).get("sampled") else ""
+        held = ", with soil water held fixed" if any(results.study.needs_of(it).water_balance for it in curves) else ""
         yield Figure(
             f"temperature-response{suffix}",
-            f"The effect of a whole day at each temperature, against a day at {low:g} °C. {_band(curves)} "
+            f"The effect of a whole day at each temperature, against a day at {low:g} °C{held}. {_band(curves)} "
             f"Below: the time spent at each temperature{sampled}.",
             figures.temperature_response(curves, results.table(histogram), unit, results.palette),
         )
@@ -109,6 +116,10 @@ def _coefficients(results: Results) -> Iterator[Block]:
     tables = results.by_model("coefficients")
     if averaged := {model: it for model, it in tables.items() if results.study.models[model].family == "bma"}:
         yield Figure("inclusion", "The probability that each term belongs in the model.", figures.inclusion(averaged))
+    if best_sets := results.by_model("top_models"):
+        yield Table(
+            "top-models", "The most probable sets of terms.", stacked(best_sets), TOP_MODEL_COLUMNS, folded=True
+        )
     if not tables:
         return
     every = stacked(tables)

@@ -111,7 +111,11 @@ def _diagnostics(results: Results) -> Iterator[Block]:
         "mesh": ("Mesh vertices", ",.0f"),
         "rank": ("Rank", ".0f"),
         "tempering": ("Tempering", ".3g"),
+        "penalty": ("Penalty", ".3g"),
+        "converged": ("Converged", ""),
         "threshold": ("Heat threshold (°C)", "g"),
+        "threshold_interval": ("Its interval", ""),
+        "recipe": ("Recipe", ".0f"),
     }
     found = pd.DataFrame([it | {"model": model} for model, it in facts.items()], columns=["model", *columns])
     if len(found := found.dropna(subset=list(columns), how="all")):
