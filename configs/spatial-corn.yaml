@@ -40,7 +40,8 @@ models:
   picar-bic: {family: picar, response: level, select: bic}
   picar-aic: {family: picar, response: level, select: aic}
   # The paper treats counties as independent within a year, which makes its intervals far narrower.
-  county-as-published: {family: county-intercepts, response: level, errors: independent}
+  # It also has one intercept for all states, with their trends meeting in 1980.
+  county-as-published: {family: county-intercepts, response: level, errors: independent, year_zero: 1980}
 
 validation: {holdout: [2015, 2018]}
 
