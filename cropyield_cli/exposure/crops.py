@@ -30,7 +30,7 @@ def crop_shares(
     path: Path, crop: CropWeights, lon: Axis, lat: Axis, row: NDArray[np.intp], column: NDArray[np.intp]
 ) -> NDArray[np.float64]:
     """For the cells at `row` and `column` of the ascending axes, up to a common factor."""
-    cells, entry = np.unique(row * len(lon.stored) + column, return_inverse=True)
+    cells, entry = np.unique(row.astype(np.int64) * len(lon.stored) + column, return_inverse=True)
     row, column = np.divmod(cells, len(lon.stored))
     patch = row // PATCH * len(lon.stored) + column // PATCH
     order = np.argsort(patch, kind="stable")

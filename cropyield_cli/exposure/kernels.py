@@ -209,26 +209,3 @@ def add_water(
                 _fold(rows[row], count, starts[left:], begin, sums[row, at + day, left:right])
         for entry in range(count):
             soil[entry] = work.soil[entry]
-
-
-@vectorised
-def decode(
-    stored: NDArray[Any], places: NDArray[np.uint32], missing: tuple[np.float32, ...], rule: Reals, weather: Reals
-) -> bool:
-    """Gathers (day, cell) stored values into `weather`. `rule` is scale, offset, least and most; True if all obey."""
-    scale, offset, least, most = rule[0], rule[1], rule[2], rule[3]
-    wrong = np.int32(0)
-    for day in range(len(weather)):
-        plane = stored[day]
-        for begin in range(0, len(places), 8 * BLOCK):
-            own, values = places[begin : begin + 8 * BLOCK], weather[day, begin:]
-            for entry in range(len(own)):
-                values[entry] = plane[own[entry]]
-            for entry in range(len(own)):
-                given = values[entry]
-                value = given * scale + offset
-                for code in missing:
-                    value = np.float32(np.nan) if given == code else value
-                wrong = np.int32(wrong | np.int32((value < least) | (value > most)))
-                values[entry] = value
-    return wrong == 0

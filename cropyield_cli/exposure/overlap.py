@@ -12,30 +12,33 @@ from numpy.typing import NDArray
 
 from cropyield_cli.exposure.cells import Axis, Degrees
 
-Overlap = tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]
-"""Rows and columns along the ascending axes, and the share of the region that lies in each of those cells."""
+Places = NDArray[np.intp]
+Overlaps = tuple[Places, Places, Places, NDArray[np.float64]]
+"""Regions, rows and columns along the ascending axes, and the share of the region that lies in each such cell."""
 NEGLIGIBLE = 1e-9
 
 
-def polygon_overlap(shape: Any, lon: Axis, lat: Axis) -> Overlap:
-    """Sides are straight in longitude and latitude."""
-    rings = shapely.get_rings(shapely.get_parts(shapely.normalize(shape)))  # shells clockwise, holes the other way
+def polygon_overlaps(shapes: NDArray[Any], lon: Axis, lat: Axis) -> Overlaps:
+    """Sides are straight in longitude and latitude. A cell that two parts of a region touch comes twice."""
+    parts, owner = shapely.get_parts(shapely.normalize(shapes), return_index=True)  # shells clockwise, holes not
+    rings, part = shapely.get_rings(parts, return_index=True)
     points, ring = shapely.get_coordinates(rings, return_index=True)
     sides = np.flatnonzero(ring[:-1] == ring[1:])
-    start, end = points[sides], points[sides + 1]
-    whole = _under(start, end).sum()
-    west, east = points[:, 0].min(), points[:, 0].max()
-    turns = range(int(np.ceil((lon.edges[0] - east) / 360)), int(np.floor((lon.edges[-1] - west) / 360)) + 1)
-    parts = [_areas(start, end, lon.edges - 360 * turn, lat.edges) for turn in turns or [0]]
-    row, column, area = map(np.concatenate, zip(*parts, strict=True))
-    kept = area > NEGLIGIBLE * abs(whole)
-    return row[kept], column[kept], area[kept] / whole
+    start, end, part = points[sides], points[sides + 1], part[ring[sides]]
+    whole = np.bincount(owner[part], _under(start, end))
+    turns = range(int((lon.edges[0] - 180) // 360), int((lon.edges[-1] + 180) // 360) + 1)
+    found = [_areas(start, end, part, lon.edges - 360 * turn, lat.edges) for turn in turns]
+    part, row, column, area = map(np.concatenate, zip(*found, strict=True))
+    share = area / whole[owner[part]]
+    kept = share > NEGLIGIBLE
+    return owner[part][kept], row[kept], column[kept], share[kept]
 
 
-def point_overlap(point: tuple[float, float], lon: Axis, lat: Axis) -> Overlap:
-    row, column = lat.cell_of(np.array([point[1]])), lon.cell_of(lon.wrapped(np.array([point[0]])))
-    inside = (row >= 0) & (column >= 0)
-    return row[inside], column[inside], np.ones(1)[inside]
+def point_overlaps(points: Degrees, lon: Axis, lat: Axis) -> Overlaps:
+    """Of (point, 2) longitudes and latitudes; NaN lies in no cell."""
+    row, column = lat.cell_of(points[:, 1]), lon.cell_of(lon.wrapped(points[:, 0]))
+    inside = np.flatnonzero((row >= 0) & (column >= 0))
+    return inside, row[inside], column[inside], np.ones(len(inside))
 
 
 def _under(start: Degrees, end: Degrees) -> NDArray[np.float64]:
@@ -44,31 +47,37 @@ def _under(start: Degrees, end: Degrees) -> NDArray[np.float64]:
     return (end[:, 0] - start[:, 0]) * np.sin(middle) * np.sinc(rise / 360)
 
 
-def _areas(start: Degrees, end: Degrees, meridians: Degrees, parallels: Degrees) -> Overlap:
-    start, end = _cut(*_cut(start, end, meridians, 0), parallels, 1)
-    middle = (start + end) / 2
-    column = np.searchsorted(meridians, middle[:, 0], "right") - 1
-    row = np.searchsorted(parallels, middle[:, 1], "right") - 1
-    # Pieces north of the grid count, as one further row: they cover the cells below them.
-    kept = (column >= 0) & (column < len(meridians) - 1) & (row >= 0)
-    if not kept.any():
-        return row[kept], column[kept], np.empty(0)
-    south = max(row.min(), 0)
-    start, end, row, column = start[kept], end[kept], row[kept], column[kept]
-    west = column.min()
-    height, width = row.max() - south + 1, column.max() - west + 1
-    cell, run = (row - south) * width + column - west, end[:, 0] - start[:, 0]
-    sines = np.sin(np.radians(parallels[south : south + height + 1]))
-    own = np.bincount(cell, _under(start, end) - run * sines[row - south], height * width).reshape(height, width)
-    runs = np.bincount(cell, run, height * width).reshape(height, width)
-    north_of = runs[::-1].cumsum(axis=0)[::-1] - runs
-    area = own[: len(sines) - 1] + north_of[: len(sines) - 1] * np.diff(sines)[:, None]
-    row, column = np.nonzero(area > 0)
-    return row + south, column + west, area[row, column]
+def _areas(start: Degrees, end: Degrees, part: Places, meridians: Degrees, parallels: Degrees) -> Overlaps:
+    for axis, lines in enumerate((meridians, parallels)):
+        start, end, side = _cut(start, end, lines, axis)
+        column = np.searchsorted(meridians, (start[:, 0] + end[:, 0]) / 2, "right") - 1
+        kept = (column >= 0) & (column < len(meridians) - 1)
+        start, end, part, column = start[kept], end[kept], part[side][kept], column[kept]
+    # Pieces north and south of the grid get a row each, so that every column's outline closes.
+    row = np.searchsorted(parallels, (start[:, 1] + end[:, 1]) / 2, "right") - 1
+    cell, (part, rows, columns) = _boxes(part, row, column)
+    sines, run = np.sin(np.radians(parallels)), end[:, 0] - start[:, 0]
+    own = np.bincount(cell, _under(start, end) - run * sines[row], len(rows))
+    runs = np.bincount(cell, run, len(rows))
+    kept = (rows >= 0) & (rows < len(parallels) - 1)
+    area = own[kept] + (runs.cumsum() - runs)[kept] * np.diff(sines)[rows[kept]]
+    return part[kept], rows[kept], columns[kept], area
 
 
-def _cut(start: Degrees, end: Degrees, lines: Degrees, axis: int) -> tuple[Degrees, Degrees]:
-    """The sides, cut wherever they cross one of the lines."""
+def _boxes(part: Places, row: Places, column: Places) -> tuple[Places, tuple[Places, Places, Places]]:
+    """The cells of the box around each part, column by column from the north; and each piece's place among them."""
+    parts, first, box = np.unique(part, return_index=True, return_inverse=True)
+    north, west = np.maximum.reduceat(row, first), np.minimum.reduceat(column, first)
+    height = north - np.minimum.reduceat(row, first) + 1
+    sizes = height * (np.maximum.reduceat(column, first) - west + 1)
+    begin, each = sizes.cumsum() - sizes, np.repeat(np.arange(len(parts)), sizes)
+    across, down = np.divmod(np.arange(len(each)) - begin[each], height[each])
+    cell = begin[box] + (column - west[box]) * height[box] + north[box] - row
+    return cell, (parts[each], north[each] - down, west[each] + across)
+
+
+def _cut(start: Degrees, end: Degrees, lines: Degrees, axis: int) -> tuple[Degrees, Degrees, Places]:
+    """The sides, cut wherever they cross one of the lines, and the side that each piece comes from."""
     origin, target = start[:, axis], end[:, axis]
     first = np.searchsorted(lines, np.minimum(origin, target), "right")
     crossings = (np.searchsorted(lines, np.maximum(origin, target), "left") - first).clip(min=0)
@@ -76,8 +85,8 @@ def _cut(start: Degrees, end: Degrees, lines: Degrees, axis: int) -> tuple[Degre
     place = np.arange(len(side)) - (np.cumsum(crossings + 1) - crossings - 1)[side]
     starts, ends = start[side], end[side]
     inner = np.flatnonzero(place)
-    side, place = side[inner], place[inner]
-    line = lines[first[side] + np.where(origin[side] < target[side], place - 1, crossings[side] - place)]
-    along = (line - origin[side]) / (target - origin)[side]
-    starts[inner] = ends[inner - 1] = start[side] + along[:, None] * (end - start)[side]
-    return starts, ends
+    cut, place = side[inner], place[inner]
+    line = lines[first[cut] + np.where(origin[cut] < target[cut], place - 1, crossings[cut] - place)]
+    along = (line - origin[cut]) / (target - origin)[cut]
+    starts[inner] = ends[inner - 1] = start[cut] + along[:, None] * (end - start)[cut]
+    return starts, ends, side

@@ -12,7 +12,8 @@ from cropyield_cli.datasets.plausible import RANGES, impossible
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure.cells import matching_cells
 from cropyield_cli.exposure.chunks import layout_of, read_box
-from cropyield_cli.exposure.kernels import Indices, Reals, decode
+from cropyield_cli.exposure.decoding import decode
+from cropyield_cli.exposure.kernels import Indices, Reals
 from cropyield_cli.exposure.sources import ABSENT, Feed, Series
 from cropyield_cli.exposure.tiles import Shares
 

@@ -1,6 +1,7 @@
 """Each cell's weight in each region: built once for a grid's coordinates, and kept."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from cropyield_cli import __version__
 from cropyield_cli.datasets.grids.catalogue import Grid
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.exposure import cache
-from cropyield_cli.exposure.cells import axes_of
+from cropyield_cli.exposure.cells import Axis, axes_of
 from cropyield_cli.exposure.tiles import Shares
 from cropyield_cli.progress import log
 from cropyield_cli.store.job import Job
@@ -23,6 +25,7 @@ from cropyield_cli.study.study import required
 
 LONE_CELL_STEP = {"metdata": 1 / 24, "maca": 1 / 24, "prism": 1 / 24, "topowx": 1 / 120, "nex-gddp": 0.25, "cf": 1.0}
 """Degrees, for a grid of one cell, whose coordinates cannot say."""
+REGIONS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class Weights:
     def folder(self) -> Path:
         """A folder for these regions and this crop raster; those for others are of no more use."""
         crop = required(self.job.study.regions, "regions").weights
-        places = hashlib.sha256(repr(self._columns("region", "geometry", "lon", "lat")).encode()).hexdigest()
+        shapes = hashlib.sha256(b"|".join(it or b"" for it in self._columns("geometry")["geometry"])).hexdigest()
+        places = [shapes, self._columns("region", "lon", "lat")]
         key = digest([__version__, places, crop and [crop.settings(), fingerprints(self.job.folder, [crop.path])]])
         return self.job.store.cache.resolve() / "weights" / key
 
@@ -57,21 +61,29 @@ class Weights:
         with pq.ParquetFile(self.job.store.path("ingest/regions.parquet")) as file:
             return file.read(list(names), use_threads=False).to_pydict()
 
-    def _build(self, grid: Grid, step: float, source: str) -> Shares:
+    def _overlaps(self, lon: Axis, lat: Axis) -> Iterator[list[NDArray[Any]]]:
+        """Region, row, column and weight, in the order of the regions."""
         import shapely
 
-        from cropyield_cli.exposure.overlap import point_overlap, polygon_overlap
+        from cropyield_cli.exposure.overlap import point_overlaps, polygon_overlaps
 
-        lon, lat = axes_of(grid, step)
         places = self._columns("geometry", "lon", "lat")
-        overlaps = []
-        for shape, x, y in zip(*places.values(), strict=True):
-            found = polygon_overlap(shapely.from_wkb(shape), lon, lat) if shape else point_overlap((x, y), lon, lat)
-            overlaps.append((found[0].astype(np.int32), found[1].astype(np.int32), found[2].astype(np.float32)))
-        region = np.repeat(np.arange(len(overlaps), dtype=np.int32), [len(row) for row, _, _ in overlaps])
-        row, column, weight = map(np.concatenate, zip(*overlaps, strict=True))
-        covered = {place for place, (rows, _, _) in enumerate(overlaps) if len(rows)}
-        del overlaps
+        shapes, points = shapely.from_wkb(places["geometry"]), np.column_stack([places["lon"], places["lat"]])
+        points[shapely.is_geometry(shapes)] = np.nan
+        for first in range(0, len(shapes), REGIONS_AT_ONCE):
+            some = slice(first, first + REGIONS_AT_ONCE)
+            both = zip(polygon_overlaps(shapes[some], lon, lat), point_overlaps(points[some], lon, lat), strict=True)
+            region, row, column, weight = map(np.concatenate, both)
+            order = np.lexsort((row, region))
+            yield [
+                *(it[order].astype(np.int32) for it in (region + first, row, column)),
+                weight[order].astype(np.float32),
+            ]
+
+    def _build(self, grid: Grid, step: float, source: str) -> Shares:
+        lon, lat = axes_of(grid, step)
+        region, row, column, weight = map(np.concatenate, zip(*self._overlaps(lon, lat), strict=True))
+        covered = set(np.flatnonzero(np.bincount(region)))
         if not covered:
             raise UserError(
                 f"weather.{source}: no region lies on the grid, which spans {min(grid.lon):g} to {max(grid.lon):g}°E "

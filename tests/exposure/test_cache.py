@@ -9,6 +9,8 @@ import pytest
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.exposure import work
 from cropyield_cli.pipeline import Limits, run_stages
+from cropyield_cli.simulate.field import Field
+from cropyield_cli.simulate.grid_layouts import write_maca
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.store import Store
 from cropyield_cli.study.load import load_study
@@ -98,3 +100,15 @@ def test_kernels_are_cached_when_neither_install_nor_home_can_be_written(tmp_pat
     environment = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "TMPDIR": str(tmp_path), "NUMBA_CACHE_DIR": ""}
     subprocess.run([sys.executable, "-c", "import tiny; tiny.one()"], cwd=tmp_path, env=environment, check=True)
     assert list(tmp_path.glob("cropyield-kernels-*/*/tiny.one*.nbc"))
+
+
+def test_a_new_member_is_all_that_is_computed(tmp_path, computed):
+    sources = {"runs": {"dataset": "maca", "path": "runs/*.nc"}}
+    file = study(
+        tmp_path, sources, {"a": (-94, 41, -93, 42)}, scenarios={"s": {"weather": "runs", "years": [2050, 2051]}}
+    )
+    for model in ("MIROC5", "CanESM2"):
+        write_maca(tmp_path / "runs", Field.covering((-94, 41, -93, 42), 0.5), [2050, 2051], model)
+        table = exposure(file, "scenarios/s/runs")
+    assert table.member.unique().tolist() == ["CanESM2", "MIROC5"]
+    assert computed == [[2050, 2051]] * 2

@@ -107,9 +107,10 @@ def test_years_whose_files_are_laid_out_differently(tmp_path, weather, plainly_r
     pd.testing.assert_frame_equal(table, plainly_read, atol=3e-4, rtol=0)
 
 
-def test_the_number_of_workers_changes_no_digit(tmp_path, weather):
-    source = write_grid(tmp_path / "grid", LON, LAT, weather, numbers(DATES), **CHUNKED)
-    file = study(tmp_path, source, REGIONS, {"onset": 10}, **SETTINGS)
+@pytest.mark.parametrize("options", [CHUNKED, {}], ids=["many tiles", "one tile"])
+def test_the_number_of_workers_changes_no_digit(tmp_path, weather, options):
+    source = write_grid(tmp_path / "grid", LON, LAT, weather, numbers(DATES), **options)
+    file = study(tmp_path, source, REGIONS, {"onset": 10})
     one = exposure(file)
     shutil.rmtree(tmp_path / "out")
     pd.testing.assert_frame_equal(exposure(file, workers=3), one, check_exact=True)

@@ -84,3 +84,12 @@ def test_one_impossible_value_is_refused_with_place_and_date(tmp_path):
 def test_units_give_the_same_degree_days(tmp_path, units, value):
     weather = write_grid(tmp_path / "grid", *TWO_CELLS, steady(value), units=units)
     assert exposure(study(tmp_path, weather, BOTH)).dd_10[0] == pytest.approx(310, abs=1e-3)
+
+
+def test_a_further_variable_is_a_mean_with_its_own_gaps(tmp_path):
+    dates = pd.date_range("2001-01-01", "2001-12-31")
+    wind = np.where(dates.day <= 2, np.nan, dates.day % 2 + 3.0)
+    weather = write_table(tmp_path, dates, steady(20) | {"wind": wind[:, None]})
+    weather |= {"columns": {"wind": "wind"}, "units": weather["units"] | {"wind": "m/s"}}
+    (july,) = exposure(study(tmp_path, weather, BOTH)).itertuples()
+    assert (july.wind, july.filled_wind, july.filled_days) == (pytest.approx(3 + 15 / 29), 2, 0)

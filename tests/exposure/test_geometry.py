@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from cropyield_cli.datasets.grids.catalogue import Grid
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure.cells import axes_of
-from cropyield_cli.exposure.overlap import polygon_overlap
+from cropyield_cli.exposure.overlap import polygon_overlaps
 from tests.exposure.studies import exposure, steady, study, write_grid
 
 
@@ -87,7 +87,7 @@ def test_overlaps_agree_with_clipping_each_cell(seed):
     shape = shapely.union_all(blobs).difference(shapely.Point(0, 60).buffer(0.1, quad_segs=1))
     lon, lat = axes_of(Grid([-1.5, -0.5, 0.5, 2], [61.7, 60.5, 59.8, 58.5]), 1)
     found = np.zeros((4, 4))
-    row, column, share = polygon_overlap(shape, lon, lat)
+    _, row, column, share = polygon_overlaps(np.array([shape]), lon, lat)
     np.add.at(found, (row, column), share)
     west = (lon.edges + 180) % 360 - 180
     cells = shapely.box(west[:-1], lat.edges[:-1, None], west[1:], lat.edges[1:, None])
