@@ -124,11 +124,18 @@ def _piece(request: Request, window: Window, months: Months, histogram: NDArray[
     totals, tallies = (
         it.reshape(len(it), -1).take(month * request.regions + region, axis=1) for it in (months.totals, months.tallies)
     )
-    start_day = window.day_of_year[window.lead + first] * started
     return Piece(
-        region, month, days.ravel()[rows], ahead.ravel()[rows], totals, tallies, start_day, dates[months.first_swap],
-        histogram, np.array(overran),
-    )  # fmt: skip
+        region=region,
+        month=month,
+        days=days.ravel()[rows],
+        ahead=ahead.ravel()[rows],
+        totals=totals,
+        tallies=tallies,
+        start_day=window.day_of_year[window.lead + first] * started,
+        first_swap=dates[months.first_swap],
+        histogram=histogram,
+        overran=np.array(overran),
+    )
 
 
 def narrowed(requests: Sequence[Request]) -> list[Request]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from cropyield_cli.datasets.grids.catalogue import HISTORICAL, Catalogue, GridFile
 from cropyield_cli.errors import UserError, listing, suggestion
 from cropyield_cli.exposure.cells import matching_cells
-from cropyield_cli.exposure.sources import CORE, Feed, Run, Series, read_sites
+from cropyield_cli.exposure.sites import read_sites
+from cropyield_cli.exposure.sources import CORE, Feed, Run, Series, without_padding
 from cropyield_cli.exposure.weights import Weights
 from cropyield_cli.store.job import Job
 from cropyield_cli.study.grids import GridWeather
@@ -68,10 +69,13 @@ class Runs:
         grouped: dict[str, dict[str, list[GridFile]]] = {}
         for file in sorted(files, key=lambda it: (it.member, CORE.index(it.variable), it.experiment != HISTORICAL)):
             grouped.setdefault(file.member or OBSERVED, {}).setdefault(file.variable, []).append(file)
-        return {
-            member: Feed(self.job.folder, {name: Series.of(it) for name, it in variables.items()}, grids, weights)
-            for member, variables in grouped.items()
-        }
+        feeds = {}
+        for member, variables in grouped.items():
+            series = {variable: Series.of(own) for variable, own in variables.items()}
+            if member == OBSERVED:
+                series = {variable: without_padding(self.job.folder, it, grids) for variable, it in series.items()}
+            feeds[member] = Feed(self.job.folder, series, grids, weights)
+        return feeds
 
 
 def _lender_of(source: str, member: str, lenders: dict[str, Feed]) -> Feed:

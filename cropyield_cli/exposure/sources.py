@@ -1,22 +1,20 @@
 """A source's files by member, variable and date. Site files and grids look alike from here on."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cropyield_cli.datasets.grids.catalogue import Grid, GridFile, Variable
-from cropyield_cli.exposure.chunks import SITE_AXES, read_box
+from cropyield_cli.datasets.grids.catalogue import Grid, GridFile
+from cropyield_cli.datasets.grids.values import unpack
+from cropyield_cli.exposure.chunks import read_box
 from cropyield_cli.exposure.kernels import Indices
-from cropyield_cli.exposure.tiles import Shares
-from cropyield_cli.study.files import fingerprint
 
 CORE = ("tmin", "tmax", "precip")
 ABSENT = -1
+SCANNED_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
@@ -116,35 +114,24 @@ class Run:
         return [self.wet, files, [feed.weights[feed.grid].name for feed in feeds]]
 
 
-def read_sites(path: Path, folder: Path, regions: list[str]) -> tuple[dict[str, Series], Shares]:
-    """The variables of a site file that hold any data, each from its first day with data to its last."""
-    import h5py
+def first_with_data(folder: Path, file: GridFile, steps: Indices, rows: int, columns: int) -> int | None:
+    """The first of the steps on which any cell has data. A glance at the middle of the grid usually settles it."""
 
-    with h5py.File(path, "r", locking=False) as stored:
-        days = stored["time"][:].astype("datetime64[D]")
-        names = [name for name, it in stored.items() if it.ndim == 2]
-        place = {region: place for place, region in enumerate(regions)}
-        region = np.array([place[it] for it in stored["region"].asstr()[:]], np.int32)
-        weight, lat = stored["weight"][:].astype(np.float32), stored["lat"][:].astype(np.float32)
-    sites = np.arange(len(region), dtype=np.int32)
-    dates = np.char.replace(days.astype(str), "-", "").astype(np.int64)
-    series = {}
-    for name in sorted(names, key=lambda name: CORE.index(name) if name in CORE else len(CORE)):
-        file = GridFile(
-            os.path.relpath(path.resolve(), folder), fingerprint(path), "netcdf", name, cast(Variable, name), "", "", 0,
-            SITE_AXES, "float32", 1.0, 0.0, [], "standard", dates.tolist(),
-        )  # fmt: skip
-        steps = np.arange(len(dates))
-        first, last = (_first_with_data(folder, file, order, len(sites)) for order in (steps, steps[::-1]))
-        if first is not None and last is not None:
-            series[name] = Series.of([file]).only(dates[first : last + 1])
-    shares = Shares(region, np.zeros_like(sites), sites, weight, lat)
-    return series, shares[np.argsort(region, kind="stable")]
+    def with_data(some: Indices, rows: slice, columns: slice) -> Indices:
+        values = unpack(read_box(folder, file, (slice(some.min(), some.max() + 1), rows, columns)), file)
+        return some[~np.isnan(values[some - some.min()]).all(axis=(1, 2))]
 
-
-def _first_with_data(folder: Path, file: GridFile, steps: NDArray[np.int64], sites: int) -> int | None:
-    for some in np.array_split(steps, -(-len(steps) // 64)):
-        values = read_box(folder, file, (slice(some.min(), some.max() + 1), slice(0, 1), slice(0, sites)))
-        if len(found := some[~np.isnan(values).all(axis=(1, 2))[some - some.min()]]):
+    if len(with_data(steps[:1], slice(rows // 2, rows // 2 + 1), slice(columns // 2, columns // 2 + 1))):
+        return int(steps[0])
+    for some in np.array_split(steps, min(-(-len(steps) * rows * columns // SCANNED_AT_ONCE), len(steps))):
+        if len(found := with_data(some, slice(0, rows), slice(0, columns))):
             return int(found[0])
     return None
+
+
+def without_padding(folder: Path, series: Series, grids: dict[int, Grid]) -> Series:
+    """A file for the year under way may hold its later days already, without values."""
+    file, in_last = series.files[series.file[-1]], np.flatnonzero(series.file == series.file[-1])
+    grid = grids[file.grid]
+    step = first_with_data(folder, file, series.step[in_last[::-1]], len(grid.lat), len(grid.lon))
+    return series if step is None else series.only(series.dates[series.dates <= file.dates[step]])

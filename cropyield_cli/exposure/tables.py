@@ -13,7 +13,7 @@ from cropyield_cli.exposure.factors import offsets_of, read_factors
 from cropyield_cli.exposure.measures import measures_of
 from cropyield_cli.exposure.pieces import Request, uniform_change
 from cropyield_cli.exposure.runs import OBSERVED, Runs
-from cropyield_cli.exposure.seasons import Held, Onset, Timing, timing_of
+from cropyield_cli.exposure.seasons import Held, Timing, timing_of
 from cropyield_cli.exposure.sources import Run
 from cropyield_cli.progress import log
 from cropyield_cli.store.job import Job
@@ -60,9 +60,8 @@ class Tables:
 
     def observed(self) -> Table:
         years = self._years(self.runs.observed(self.step.weather), self._timing(), span(self.job.study.years))
-        return Table(
-            self.step.name, {"": {year: replace(it, probed=not it.measures.edges) for year, it in years.items()}}
-        )
+        probed = {year: replace(request, probed=not request.measures.edges) for year, request in years.items()}
+        return Table(self.step.name, {"": probed})
 
     def outlook(self, observed: Table, unfinished: set[int]) -> Table | None:
         """The year in which the data end, if its season is unfinished, completed by each of the latest whole years."""
@@ -105,16 +104,14 @@ class Tables:
                 f"scenarios.{self.step.scenario}: `season: historical` needs observed weather, and the study has none. "
                 "Add a source, or say `season: shifting`."
             )
-        table = pq.ParquetFile(self.job.store.path(f"exposure/{sources[0]}.parquet")).read(
-            ["region", "year", "start_day"]
-        )
-        seasons = table.group_by(["region", "year"], use_threads=False).aggregate([("start_day", "max")]).to_pydict()
+        with pq.ParquetFile(self.job.store.path(f"exposure/{sources[0]}.parquet")) as file:
+            months = file.read(["region", "year", "start_day"])
+        seasons = months.group_by(months.column_names, use_threads=False).aggregate([]).to_pydict()
         starts: dict[str, list[float]] = {region: [] for region in self.runs.weights.regions}
-        for region, day in zip(seasons["region"], seasons["start_day_max"], strict=True):
+        for region, day in zip(seasons["region"], seasons["start_day"], strict=True):
             starts[region] += [day] if day > 0 else []
-        timing = self._timing()
-        assert isinstance(timing, Onset)
-        return Held(tuple(round(sum(days) / len(days)) if days else 0 for days in starts.values()), timing.days)
+        means = tuple(round(sum(days) / len(days)) if days else 0 for days in starts.values())
+        return Held(means, required(self.job.study.exposure, "exposure").season.days)
 
     def _climate_models(self, timing: Timing) -> tuple[dict[str, Years], dict[str, Years]]:
         study, label = self.job.study, self.step.scenario

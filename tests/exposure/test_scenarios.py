@@ -5,7 +5,7 @@ import pytest
 from cropyield_cli.errors import UserError
 from cropyield_cli.simulate.field import Field
 from cropyield_cli.simulate.grid_layouts import write_maca, write_nex_gddp
-from tests.exposure.studies import GROWING, exposure, random_weather, steady, study, write_table
+from tests.exposure.studies import GROWING, exposure, numbers, random_weather, steady, study, write_grid, write_table
 
 ONE = {"a": (-94, 41, -93, 42)}
 DATES = pd.date_range("2001-01-01", "2003-12-31")
@@ -95,3 +95,11 @@ def test_the_outlook_completes_the_season_with_each_past_year(tmp_path):
     whole = exposure(study(tmp_path, write_table(tmp_path, DATES, spliced), ONE, **settings)).query("year == 2003")
     assert (outlook.query("member == '2001'")[whole.columns].to_numpy() == whole.to_numpy()).all()
     assert not (tmp_path / "out/exposure/observed.outlook.parquet").exists()
+
+
+def test_days_without_values_at_the_end_of_a_grid_are_still_to_come(tmp_path):
+    temperature = np.where(DATES <= "2003-07-29", 20, np.nan)[:, None, None]
+    source = write_grid(tmp_path / "grid", [-93.75, -93.25], [41.5], steady(temperature), numbers(DATES), zlib=True)
+    file = study(tmp_path, source | {"fill": "climatology"}, ONE, years=(2001, 2003))
+    assert exposure(file).dd_10.tolist() == pytest.approx([310, 310, np.nan], nan_ok=True)
+    assert exposure(file, "observed.outlook").observed_share.to_numpy() == pytest.approx(29 / 31)
