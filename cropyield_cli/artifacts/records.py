@@ -24,7 +24,12 @@ class Records:
 
     @property
     def weighting(self) -> str:
-        return "by harvested area" if self.has_area else "equally, as the yields come without areas"
+        if not self.has_area:
+            return "equally, as the yields come without areas"
+        reporting = np.isfinite(self.latest("yield"))
+        lacking = np.count_nonzero(reporting & np.isnan(self.latest("area")))
+        note = f" (no weight for the {lacking:,} of {reporting.sum():,} with yields that never report one)"
+        return "by harvested area" + (note if lacking else "")
 
     def areas(self) -> Floats:
         """Each yield's area, or else the region's last report of it, or its next."""

@@ -25,7 +25,10 @@ class ExposureTable:
     def __init__(self, path: Path, places: Places, study: Study, *, bins: bool = False) -> None:
         self._path, self._bins = path, bins
         self._ids = pa.array(places.ids, pa.string())
-        self._months = tuple(read_stamp(path)["months"])
+        stamp = read_stamp(path)
+        self._months = tuple(stamp["months"])
+        self.weather_years: dict[str, list[int]] = stamp.get("weather_years", {})
+        """By member, the year of the source behind each of its years."""
         thresholds = required(study.exposure, "exposure").thresholds
         self._thresholds = thresholds[0], thresholds[-1]
         with pq.ParquetFile(path) as file:

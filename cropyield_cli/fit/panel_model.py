@@ -1,5 +1,6 @@
 """Fits one panel model: once to all years, and once more for each fold."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import pandas as pd
@@ -29,7 +30,7 @@ FOLD_DRAWS = 200
 class Tested:
     years: list[Predictions]
     facts: dict[str, object]
-    warnings: list[str]
+    warnings: tuple[str, ...]
 
 
 def fit_panel_model(job: Job, model: str, settings: AnyPanelModel, draft: Draft) -> None:
@@ -58,7 +59,7 @@ def _test(job: Job, settings: AnyPanelModel, inputs: Inputs, split: Split) -> Te
     return Tested(
         [year.assign(fold=split.fold) for year in years],
         {"fold": split.fold, "held_out": split.test.tolist()} | fit.facts,
-        [f"in fold {split.fold}, {warning}" for warning in fit.warnings],
+        fit.warnings,
     )
 
 
@@ -82,7 +83,8 @@ def _write(job: Job, model: str, inputs: Inputs, fit: Fit, folds: list[Tested], 
     write_predictions(draft, f"{folder}/outlook.parquet", f"{folder}/outlook_totals.parquet", expected, records)
 
     warnings = [f"the term {name} is left out: it is {why}" for name, why in fit.left_out_terms.items()]
-    warnings += [*fit.warnings, *(warning for fold in folds for warning in fold.warnings)]
+    in_folds = Counter(warning for fold in folds for warning in fold.warnings if warning not in fit.warnings)
+    warnings += [*fit.warnings, *(f"in {count} of {len(folds)} folds, {it}" for it, count in in_folds.items())]
     facts = fit.facts | {"left_out_terms": fit.left_out_terms, "folds": [fold.facts for fold in folds]}
     write_facts(draft, model, inputs, facts, warnings)
 

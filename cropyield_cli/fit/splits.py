@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cropyield_cli.errors import UserError
+from cropyield_cli.errors import UserError, listing
 from cropyield_cli.models.panel import Floats, Integers, Weather
 from cropyield_cli.study.base import span
 from cropyield_cli.study.validation import FEWEST_YEARS, Validation
@@ -28,6 +28,11 @@ def make_splits(
     else:
         held_out = [np.isin(years, group) for group in _held_out(validation, study_years, seed, by_heat)]
         splits = [Split(fold, years[~out], years[out]) for fold, out in enumerate(held_out) if out.any()]
+    if not splits and by_heat is not None:
+        raise UserError(
+            f"`validation.hottest` holds out {listing(map(str, by_heat[: validation.hottest]))}, by the first source, "
+            "and this model has no data then. Narrow `years` to those that all sources cover."
+        )
     if not splits:
         raise UserError(f"`validation` holds out none of the years with data, {years[0]} to {years[-1]}. Mend it.")
     if (fewest := min(len(split.train) for split in splits)) < FEWEST_YEARS:

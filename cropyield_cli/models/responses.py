@@ -42,14 +42,16 @@ def rain_response(posterior: Posterior, panel: Panel) -> pd.DataFrame:
 def marginal_effects(posterior: Posterior, panel: Panel) -> pd.DataFrame:
     """The effect of one more degree day in each month, with that month's rain at its 25th and 75th percentile."""
     weather = _sample(panel)
+    low, high = weather.thresholds
+    # A degree day above every threshold is heat; one above the lowest alone is growth, unless that is the only one.
+    tops = ({"gdd": low} if low < high else {}) | {"edd": np.inf}
     keys, changes = [], []
     for at, month in enumerate(weather.months):
         in_month = np.arange(len(weather.months)) == at
         for percentile in (25, 75):
             rain = np.percentile(panel.weather.monthly["precip"][:, at], percentile)
             given = _with(weather, precip=np.where(in_month, rain, weather.monthly["precip"]))
-            # A degree day above every threshold is heat; one above the lowest alone is growth.
-            for term, top in (("gdd", weather.thresholds[0]), ("edd", np.inf)):
+            for term, top in tops.items():
                 more = {name: given.monthly[name] + STEP * in_month for name, it in _thresholds(given) if it <= top}
                 changes.append(_mean_terms(posterior, _with(given, **more)) - _mean_terms(posterior, given))
                 keys.append({"term": term, "month": month, "rain_percentile": percentile, "precip": rain})

@@ -1,7 +1,7 @@
 """One member's future against its baseline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +50,12 @@ def compare(baseline: Expected, future: Expected, area: Floats) -> Change:
     )
 
 
+def in_turn(weather: Weather, years: Sequence[int]) -> Weather:
+    """The seasons of each of `years`, numbered by their turn, so that a year may come twice."""
+    rows = [np.flatnonzero(weather.year == year) for year in years]
+    return replace(weather.take(np.concatenate(rows)), year=np.repeat(range(len(rows)), [len(it) for it in rows]))
+
+
 def _percent(after: Floats, before: Floats) -> Floats:
     return 100 * (after / np.where(before > 0, before, np.nan) - 1)
 
@@ -72,6 +78,7 @@ def region_means(weather: Weather, values: Floats, regions: int) -> Floats:
 def variance_parts(by_year: Floats, member_weights: Floats) -> dict[str, float]:
     """Splits the variance of (member, draw, year) changes into parts that add up to it."""
     weights = member_weights / member_weights.sum()
+    by_year = by_year[:, np.isfinite(by_year).any(axis=2).all(axis=0)]  # a baseline of zero has no percentages
     period = np.nanmean(by_year, axis=2)
     by_member = period.mean(axis=1)
     return {

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from cropyield_cli.artifacts.network import read_network
-from cropyield_cli.artifacts.records import read_records
+from cropyield_cli.artifacts.records import Records
 from cropyield_cli.artifacts.seasons import OBSERVED
 from cropyield_cli.errors import UserError, suggestion
 from cropyield_cli.models.network.effects import slopes_of
@@ -21,8 +21,8 @@ from cropyield_cli.store.steps import Step
 from cropyield_cli.study.families.network import NetworkModel
 
 
-def project_network(job: Job, step: Step, draft: Draft) -> None:
-    model, records = job.study.models[step.model], read_records(job.store)
+def project_network(job: Job, step: Step, records: Records, draft: Draft) -> None:
+    model = job.study.models[step.model]
     assert isinstance(model, NetworkModel)
     values = _stated_values(job, step, model)
     stated = ~np.isnan(values)

@@ -63,7 +63,7 @@ def write_projection(
             {"member": [it.name for it in members], "weight": weights / weights.sum(), "change_pct": totals[:, 0]}
         ).assign(own_baseline=[it.own_baseline for it in members]),
         "variance": pd.DataFrame({"source": list(parts), "variance": list(parts.values())}).assign(
-            share=lambda table: table["variance"] / table["variance"].sum()
+            share=lambda table: table["variance"] / (table["variance"].sum() or 1)
         ),
     }
     units = PERCENT | dict.fromkeys(("baseline", "projected", "lower", "upper"), records.unit) | {"variance": "%²"}

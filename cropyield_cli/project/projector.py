@@ -11,6 +11,7 @@ from cropyield_cli.artifacts.records import Records
 from cropyield_cli.errors import UserError
 from cropyield_cli.models.panel import Floats, Weather
 from cropyield_cli.models.posterior import Design, Parameters
+from cropyield_cli.progress import log
 from cropyield_cli.project.changes import compare, region_means, share_beyond
 from cropyield_cli.project.outputs import Member
 from cropyield_cli.project.yields import Expected, Predictor, expected_yields
@@ -21,6 +22,7 @@ from cropyield_cli.study.base import span
 POOLED_DRAWS = 8000
 FEWEST_DRAWS = 250
 """An ensemble crosses its members with as many draws as make `POOLED_DRAWS` in all, and never with fewer than this."""
+SAFE_TREND_YEARS = 10
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Projector:
         facts = json.loads(job.store.path(f"fit/{step.model}/fit.json").read_bytes())
         scenario = job.study.scenarios[step.scenario]
         year = scenario.technology_year or facts["years"][-1]
+        if (beyond := max(year - facts["years"][-1], facts["years"][0] - year)) > SAFE_TREND_YEARS:
+            key = f"scenarios.{step.scenario}.technology_year"
+            log.warning("%s: %s's trend is carried %d years beyond those fitted", key, step.model, beyond)
         count = min(len(posterior.draws), max(FEWEST_DRAWS, POOLED_DRAWS // members))
         thinned = posterior.draws.take(np.arange(count) * len(posterior.draws) // count)
         parameters = Parameters.stack([posterior.estimate, thinned])
@@ -63,7 +68,13 @@ class Projector:
         )
 
     def baseline(self, weather: Weather, own: bool) -> Baseline:
-        return Baseline(self._expected(weather, self.records.latest_area()), self._start_day(weather), own)
+        expected = self._expected(weather, self.records.latest_area())
+        if expected.present.any() and not np.nansum(expected.by_region[:, 0]):
+            raise UserError(
+                f"scenarios.{self.step.scenario}.technology_year: the trend of '{self.step.model}' leaves no yield in "
+                f"{self.technology_year}, so a change has no percentage. Choose a year nearer to those fitted."
+            )
+        return Baseline(expected, self._start_day(weather), own)
 
     def project(self, name: str, weight: float, baseline: Baseline, weather: Weather) -> Member:
         known = baseline.expected.present.any(axis=1)

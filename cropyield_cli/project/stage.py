@@ -8,8 +8,9 @@ from cropyield_cli import progress
 from cropyield_cli.artifacts.records import Records, read_records
 from cropyield_cli.artifacts.seasons import OBSERVED, ExposureTable
 from cropyield_cli.errors import UserError, listing, suggestion
+from cropyield_cli.project.changes import in_turn
 from cropyield_cli.project.outputs import PERCENT, Member, write_projection
-from cropyield_cli.project.projector import Baseline, Projector
+from cropyield_cli.project.projector import Projector
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
 from cropyield_cli.threads import in_order
@@ -22,17 +23,22 @@ def run(job: Job) -> None:
     sharing_weather = defaultdict(list)
     for step in job.of_kind("projection"):
         sharing_weather[step.scenario, step.weather].append(step)
-    for (_, weather), steps in sharing_weather.items():
-        if weather:
-            _project(job, steps, records)
-            continue
-        from cropyield_cli.project.network import project_network
+    for replaced, ((_, weather), steps) in enumerate(sharing_weather.items()):
+        try:
+            (_project if weather else _project_stated_values)(job, steps, records)
+        except UserError:
+            if replaced:  # or the summary would speak of projections that are gone
+                _rebuild_summary(job)
+            raise
+    _rebuild_summary(job)
 
-        for step in steps:
-            with job.store.writing(step) as draft:
-                project_network(job, step, draft)
-    for step in job.of_kind("summary"):
-        _write_summary(job, step)
+
+def _project_stated_values(job: Job, steps: list[Step], records: Records) -> None:
+    from cropyield_cli.project.network import project_network
+
+    for step in steps:
+        with job.store.writing(step) as draft:
+            project_network(job, step, records, draft)
 
 
 def _project(job: Job, steps: list[Step], records: Records) -> None:
@@ -48,16 +54,19 @@ def _project(job: Job, steps: list[Step], records: Records) -> None:
     past = table(f"{name}.historical") if job.store.path(f"exposure/{name}.historical.parquet").exists() else None
     weights = _member_weights(job, scenario, future.members)
     projectors = [Projector.of(job, step, records, len(weights)) for step in steps]
-    shared: list[Baseline] = []
-    for projector in projectors:
-        observed = past if past and OBSERVED in past.members else table(study.weather_of(projector.step.model))
-        shared.append(projector.baseline(observed.read(), own=False))
+    held = past if past and OBSERVED in past.members else None
+    observed = [(held or table(study.weather_of(step.model))).read() for step in steps]
+    shared = [projector.baseline(it, own=False) for projector, it in zip(projectors, observed, strict=True)]
 
     def project(member: str) -> list[Member]:
         baselines, seasons = shared, future.read(member)
         if past and member != OBSERVED and member in past.members:
             history = past.read(member)
             baselines = [projector.baseline(history, own=True) for projector in projectors]
+        elif study.scenarios[scenario].changes and member in future.weather_years:
+            # Against any other years, the luck of those that the factors act on would pass for a change.
+            unchanged = in_turn(observed[0], future.weather_years[member])
+            baselines = [projector.baseline(unchanged, own=False) for projector in projectors]
         pairs = zip(projectors, baselines, strict=True)
         return [projector.project(member, weights[member], baseline, seasons) for projector, baseline in pairs]
 
@@ -85,6 +94,11 @@ def _member_weights(job: Job, scenario: str, members: list[str]) -> dict[str, fl
     if unnamed := [name for name in members if name not in given]:
         progress.log.warning("%s does not name %s, so they are left out", key, listing(unnamed))
     return {name: given[name] for name in members if given.get(name)}
+
+
+def _rebuild_summary(job: Job) -> None:
+    for step in job.of_kind("summary"):
+        _write_summary(job, step)
 
 
 def _write_summary(job: Job, step: Step) -> None:

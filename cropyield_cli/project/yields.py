@@ -8,6 +8,8 @@ from cropyield_cli.models.panel import Floats, Integers, Mask, Response, Weather
 
 BLOCK_VALUES = 131_072
 """Draws times rows held at once: few enough to stay in the processor's cache."""
+MOST_LOG_YIELD = 40
+"""Far beyond any yield, and yet safe in single precision. Only a trend carried for generations reaches it."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,9 @@ def expected_yields(predictor: Predictor, terms: Floats, weather: Weather, area:
     # Single precision is ample once each region's mean weather is taken out in double.
     mean_terms = cells.sum(axis=1) / seasons[:, None]
     level = predictor.rest.T + mean_terms @ predictor.slopes.T
+    if predictor.response == "log":  # one factor for all of a draw's yields changes none of its percentages
+        rest = np.nanmax(predictor.rest, axis=1)
+        level -= rest - np.clip(rest, -MOST_LOG_YIELD, MOST_LOG_YIELD)
     anomalies = np.where(present[..., None], cells - mean_terms[:, None], 0).astype(np.float32)
     slopes, levels = predictor.slopes.T.astype(np.float32), np.nan_to_num(level).astype(np.float32)
 
