@@ -45,9 +45,10 @@ MONTHLY = {
     "soil_water^2": Quantity("day at capacity²", Kind.WATER, True, 0.2),
 }
 SEASONAL = {
-    "gdd^2": Quantity("(°C day)²", Kind.WARMTH, True, 1000),
-    "severe_loss": Quantity("unit of loss", Kind.STRESS, True, 1),
+    "gdd^2": Quantity("(°C day)²", Kind.WARMTH, False, 1000),
+    "severe_loss": Quantity("unit of loss", Kind.STRESS, False, 1),
 }
+"""Both stop at the edge of what has been seen, so either sign is safe; a bound would only bias a projection."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,9 @@ from cropyield_cli.models.panel import Floats
 from cropyield_cli.models.posterior import Parameters, Request
 from cropyield_cli.models.resampling import student_scale
 
+FIXED_WEIGHTS = 1.35
+"""The jackknife holds the weights against outliers fixed, and for normal errors is then too narrow by this factor."""
+
 
 def draw_parameters(
     request: Request, learnt: Learnt, estimate: Parameters, without_each: Parameters, usual_terms: Floats, steps: Floats
@@ -17,10 +20,10 @@ def draw_parameters(
     """
     rng, ridge = request.rng, learnt.ridge
     tails = student_scale(rng, request.draws, len(without_each) - 1)[:, None]
-    draws = _jackknife(rng, tails, estimate, without_each)
-    doubt = ridge.prior_doubt(estimate.slopes[0] * learnt.scales, learnt.weakest_penalty)
+    draws = _jackknife(rng, FIXED_WEIGHTS * tails, estimate, without_each)
+    doubt = ridge.prior_doubt(estimate.slopes[0] * learnt.scales, learnt.choice.weakest)
     doubted = draws.slopes * learnt.scales + tails * rng.standard_normal((len(draws), len(doubt))) @ doubt
-    slopes = ridge.nearest_allowed(doubted, learnt.weakest_penalty) / learnt.scales
+    slopes = ridge.nearest_allowed(doubted, learnt.choice.weakest) / learnt.scales
     slopes += estimate.slopes - slopes.mean(axis=0)  # else the bounds alone would make a loss of every warming
     level = draws.level - (slopes - draws.slopes) @ usual_terms.T
     walk = (tails * steps * rng.standard_normal(draws.year_effects.shape)).cumsum(axis=1)

@@ -31,8 +31,9 @@ def fit_default(panel: Panel, settings: DefaultModel, request: Request) -> Fit:
     steps = step_sd * (timeline.years > panel.years[-1])
     draws = draw_parameters(request, learnt, estimate, without_each, region_means(panel, terms), steps)
     posterior = Posterior(learnt.design, timeline, estimate, draws)
-    noise = ShapedShocks.learn(panel, terms, left_out_residuals(panel, terms, timeline, without_each), posterior)
-    facts = {"recipe": settings.recipe, "penalty": learnt.penalty / len(panel), "technology_step_sd": step_sd}
+    residuals = left_out_residuals(panel, terms, timeline, without_each)
+    noise = ShapedShocks.learn(panel, terms, residuals, posterior, learnt.choice.shared_error)
+    facts = {"recipe": settings.recipe, "penalty": learnt.choice.penalty / len(panel), "technology_step_sd": step_sd}
     tables = explain(panel, posterior, learnt.design, terms) if request.final else {}
     return Fit(posterior, noise, left_out, facts, tables=tables)
 
@@ -40,7 +41,9 @@ def fit_default(panel: Panel, settings: DefaultModel, request: Request) -> Fit:
 def _fits(panel: Panel, terms: Floats, learnt: Learnt, technology: Technology) -> tuple[Parameters, Parameters, float]:
     """The fit to all years, those that leave one out, and the sd of the technology's yearly step."""
     years = np.arange(len(panel.years))
-    slopes = np.array([learnt.ridge.slopes(learnt.penalty, without) for without in (None, *years)]) / learnt.scales
+    slopes = (
+        np.array([learnt.ridge.slopes(learnt.choice.penalty, without) for without in (None, *years)]) / learnt.scales
+    )
     (estimate, path), *others = (
         technology.fit(own, panel.by_year_and_region(rest), learnt.reliability * (years != without)[:, None])
         for without, own, rest in zip((None, *years), slopes, panel.response - slopes @ terms.T, strict=True)

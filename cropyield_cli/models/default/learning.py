@@ -6,7 +6,7 @@ import numpy as np
 
 from cropyield_cli.models.default import prior
 from cropyield_cli.models.default.design import Kind, Responses, anomalies, region_means
-from cropyield_cli.models.default.penalty import choose_penalty
+from cropyield_cli.models.default.penalty import Choice, choose_penalty
 from cropyield_cli.models.default.pooling import Circles
 from cropyield_cli.models.default.products import Within
 from cropyield_cli.models.default.ridge import Ridge
@@ -32,8 +32,7 @@ class Learnt:
     ridge: Ridge
     """For the terms over their `scales`."""
     scales: Floats
-    penalty: float
-    weakest_penalty: float
+    choice: Choice
     reliability: Floats
     """(year, region) weights by area and against outliers, with a mean of 1."""
     noise_variance: float
@@ -49,10 +48,10 @@ def learn(panel: Panel, design: Responses, timeline: Timeline, circles: Circles)
     harmful = np.array([it.harmful for it in design.quantities] + [False] * len(design.covariates))
     fixed = np.where(np.arange(len(scales)) >= severe, SLIGHT_PENALTY * len(panel), 0)
     ridge = Ridge(within.products(cells, _normalised(by_area * chosen)), prior.precision(design), fixed, harmful)
-    penalty, weakest = choose_penalty(ridge, within, cells, _normalised(by_area * chosen))
-    gains = np.ones((len(panel.places), len(Kind)))
+    choice = choose_penalty(ridge, within, cells, _normalised(by_area * chosen))
+    gains: Floats = np.ones((len(panel.places), len(Kind)))
     for _ in range(PASSES):
-        slopes = ridge.slopes(penalty)
+        slopes = ridge.slopes(choice.penalty)
         effects = cells[..., : len(kinds)] @ (slopes[: len(kinds), None] * np.eye(len(Kind))[kinds]).astype(np.float32)
         residuals = cells @ np.append(-slopes, 1).astype(np.float32)
         reliability, variance = _reliability(by_area, residuals.astype(float))
@@ -64,7 +63,7 @@ def learn(panel: Panel, design: Responses, timeline: Timeline, circles: Circles)
         fixed[severe] = variance * max(1, SHARING_ROWS * len(panel) / len(panel.years)) / SEVERE_SD**2
         products = within.products(cells, _normalised(reliability * chosen))
         ridge = Ridge(products, prior.precision(design, slopes), fixed.copy(), harmful)
-    return Learnt(replace(design, gains=gains.tolist()), ridge, scales, penalty, weakest, reliability, variance)
+    return Learnt(replace(design, gains=gains.tolist()), ridge, scales, choice, reliability, variance)
 
 
 def _cells(panel: Panel, columns: Floats) -> Floats:

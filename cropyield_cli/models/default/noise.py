@@ -16,8 +16,8 @@ PRIOR_ROWS = 100
 FURTHEST = 3
 """Standard deviations of the weather's effect past which errors are not widened further."""
 STEPS = 8
-OPTIMISM = 1.2
-"""Widens the shared shocks: the fits that leave a year out keep all years' gains and prior, and miss too little."""
+WIDENING = (1.0, 2.0)
+"""The least and the most by which the shared shocks are scaled."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class ShapedShocks:
     """The share by which their upper tail is longer than that, and their lower one shorter."""
 
     @classmethod
-    def learn(cls, panel: Panel, terms: Floats, left_out: Floats, posterior: Posterior) -> Self:
+    def learn(cls, panel: Panel, terms: Floats, left_out: Floats, posterior: Posterior, shared_error: float) -> Self:
         """From (row,) residuals of fits that did not see the row's year."""
         effect, known = terms @ posterior.estimate.slopes[0], np.isfinite(left_out)
         usual = region_means(panel, effect)
@@ -69,10 +69,28 @@ class ShapedShocks:
         reach = (upper - lower) / 2 + 1e-30
         lean = ((upper - middle) / reach - 1) * known.sum() / (known.sum() + PRIOR_ROWS)
         shocks = YearShocks.learn(panel, scaled, posterior)
-        return cls(posterior, usual, spread, replace(shocks, fields=OPTIMISM * shocks.fields), reach, lean)
+        return cls(
+            posterior,
+            usual,
+            spread,
+            replace(shocks, fields=_widening(panel, left_out, shared_error) * shocks.fields),
+            reach,
+            lean,
+        )
 
     def draw(self, rng: np.random.Generator, count: int, weather: Weather, area: Floats) -> Floats:
         effect = self.posterior.design.matrix(weather) @ self.posterior.estimate.slopes[0]
         shocks = self.shocks.draw(rng, count, weather, area)
         shocks *= 1 + self.lean * np.clip(shocks / self.reach, -1, 1)
         return shocks * self.spread.of(effect - self.usual_effect[weather.region])
+
+
+def _widening(panel: Panel, left_out: Floats, shared_error: float) -> float:
+    """The fits that leave a year out keep all years' weights, gains and prior, and so miss a year's mean by too little.
+
+    `shared_error` is by how much the penalty's folds, which keep none of these, miss it.
+    """
+    known = np.isfinite(left_out)
+    year = panel.year_index[known]
+    means = np.bincount(year, left_out[known]) / np.maximum(np.bincount(year), 1)
+    return float(np.clip(shared_error / (np.sqrt((means**2).mean()) + 1e-30), *WIDENING))

@@ -1,6 +1,6 @@
 """Chooses the penalty on runs of training years that are held out in turn."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,13 +16,19 @@ VOTES = 2000
 WEAKEST_SHARE = 0.1
 
 
-def choose_penalty(ridge: Ridge, within: Within, cells: Floats, weights: Floats) -> tuple[float, float]:
-    """The one to use, and the weakest that the years do not rule out.
+@dataclass(frozen=True)
+class Choice:
+    penalty: float
+    weakest: float
+    """The weakest penalty that the years do not rule out."""
+    shared_error: float
+    """The root mean square of the held-out years' mean residuals."""
 
-    Each reweighting of the held-out years votes for its best, which is steadier than taking the one minimum.
-    """
+
+def choose_penalty(ridge: Ridge, within: Within, cells: Floats, weights: Floats) -> Choice:
+    """Each reweighting of the held-out years votes for its best, which is steadier than taking the one minimum."""
     years, penalties = len(cells), PENALTIES * np.count_nonzero(weights)
-    errors = np.empty((years, len(penalties)))
+    errors, means = np.empty((2, years, len(penalties)))
     for block in np.array_split(np.arange(years), min(years, BLOCKS)):
         training = weights.copy()
         training[block] = 0
@@ -30,7 +36,10 @@ def choose_penalty(ridge: Ridge, within: Within, cells: Floats, weights: Floats)
         left = within.detrended(cells, training)
         others = replace(ridge, products=within.products(left, training))
         residuals = left[block] @ np.transpose([np.append(others.slopes(it), -1) for it in penalties])
-        errors[block] = np.einsum("yr,yrp->yp", weights[block] * training.any(axis=0), residuals**2)
+        scored = weights[block] * training.any(axis=0)
+        errors[block] = np.einsum("yr,yrp->yp", scored, residuals**2)
+        means[block] = np.einsum("yr,yrp->yp", scored / (scored.sum(axis=1, keepdims=True) + 1e-30), residuals)
     reweighted = bootstrap_weights(np.random.default_rng(0), VOTES, years)  # fixed: estimates do not follow the seed
     votes = np.log(penalties)[(reweighted @ errors).argmin(axis=1)]
-    return float(np.exp(votes.mean())), float(np.exp(np.quantile(votes, WEAKEST_SHARE)))
+    shared_error = np.interp(votes.mean(), np.log(penalties), np.sqrt((means**2).mean(axis=0)))
+    return Choice(float(np.exp(votes.mean())), float(np.exp(np.quantile(votes, WEAKEST_SHARE))), float(shared_error))

@@ -18,6 +18,8 @@ SHORTEST_SWING = 4
 SHOCK_VARIANCE = 0.03
 """Of the shock that neighbours share, over a row's own. The true ratio is far higher, but would leave the slopes to
 local contrasts, which are partly errors of interpolation."""
+SHOCK_IN_ALL = 8
+"""The least that this variance adds up to over a year's rows, so that few regions discount their shock as many do."""
 SHOCK_RANGE_KM = 300
 LANDMARKS = 40
 
@@ -41,7 +43,8 @@ class Within:
         waves = np.sqrt(2 / span) * np.cos(np.outer(since, speeds))
         basis = np.column_stack([np.ones(len(since)), timeline.powers(panel.years), waves])
         ridge = np.concatenate([[1e-9], [TREND_RIDGE] * timeline.degree, speeds**2 / WANDER])
-        return cls(basis, ridge, _shock_patterns(panel.places))
+        variance = max(SHOCK_VARIANCE, SHOCK_IN_ALL * len(panel.years) / len(panel))
+        return cls(basis, ridge, np.sqrt(variance) * _shock_patterns(panel.places))
 
     def detrended(self, cells: Floats, weights: Floats) -> Floats:
         """Cells without weight are detrended too, by the others."""
@@ -65,11 +68,11 @@ class Within:
 
 
 def _shock_patterns(places: Places) -> Floats:
-    """Nyström's approximation of an exponential covariance, on landmarks that lie as far apart as they can."""
+    """Nyström's approximation of an exponential correlation, on landmarks that lie as far apart as they can."""
     positions = places.positions.astype(float)
     landmarks, distances = [0], distances_km(positions[:1], positions)
     while len(landmarks) < LANDMARKS and distances.min(axis=0).max() > 1:
         landmarks.append(int(distances.min(axis=0).argmax()))
         distances = np.vstack([distances, distances_km(positions[landmarks[-1:]], positions)])
-    covariance = SHOCK_VARIANCE * np.exp(-distances / SHOCK_RANGE_KM)
+    covariance = np.exp(-distances / SHOCK_RANGE_KM)
     return np.linalg.solve(np.linalg.cholesky(covariance[:, landmarks]), covariance).T
