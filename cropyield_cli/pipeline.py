@@ -45,12 +45,14 @@ def run_stages(job: Job, stages: Sequence[str], limits: Limits) -> list[str]:
             f"{job.study_file}: years: {list(job.study.years)} is too few years to fit and test a model; at least "
             f"{FEWEST_YEARS + 1} are needed. Widen `years`, or stop earlier with `--until exposure`."
         )
-    wanted = [step for step in steps.values() if limits.admit(step)]
+    # A score means little without its benchmark, so that is kept current whatever the limits.
+    benchmark = steps.get(f"fit/{job.study.benchmark()}") if job.study.models else None
+    wanted = [step for step in steps.values() if limits.admit(step) or step is benchmark]
     worked = []
     with job.store.locked():
         _check_earlier_stages(job, wanted, stages[0])
         for stage in stages:
-            if to_do := _out_of_date(job, [step for step in wanted if step.stage == stage]):
+            if to_do := _out_of_date(job, [step for step in wanted if step.stage == stage], limits):
                 started = time.perf_counter()
                 log.info("%s: %s", stage, listing((step.name.partition("/")[2] or "page" for step in to_do), most=12))
                 import_module(f"cropyield_cli.{stage}.stage").run(replace(job, steps=to_do))
@@ -72,10 +74,11 @@ def status(job: Job, until: str, limits: Limits) -> dict[str, str | None]:
     return reasons
 
 
-def _out_of_date(job: Job, steps: list[Step]) -> tuple[Step, ...]:
+def _out_of_date(job: Job, steps: list[Step], limits: Limits) -> tuple[Step, ...]:
     to_do: list[Step] = []
     for step in steps:
-        if job.force or any(earlier in to_do for earlier in step.gathers) or job.store.why_stale(step):
+        forced = job.force and limits.admit(step)
+        if forced or any(earlier in to_do for earlier in step.gathers) or job.store.why_stale(step):
             to_do.append(step)
     return tuple(to_do)
 

@@ -117,6 +117,12 @@ def test_a_run_limited_to_one_model_keeps_current_rows_and_drops_stale_ones(cli,
     assert "Did you mean 'm1'" in cli("fit", study, "--model", "M1", status=2).stderr
 
 
+def test_a_run_limited_to_one_model_still_scores_it_against_the_benchmark(cli, study):
+    cli("fit", study, "--model", "m2", "--set", "seed=1")
+    skill = pd.read_parquet(output(study) / "fit/scores.parquet").set_index("model")["skill"]
+    assert skill.notna().to_dict() == {"no-weather": True, "m2": True}
+
+
 def test_a_model_that_left_the_study_leaves_the_output_but_not_the_users_files(study):
     (output(study) / "fit/m2/notes.txt").write_text("mine")
     run_study(study, "project", output(study), ["models.m2=null"])

@@ -22,7 +22,7 @@ FAMILIES = {
 
 
 def signed(value: float, digits: int = 1) -> str:
-    return f"{value:+.{digits}f}".replace("-", "−")
+    return f"{value:+z.{digits}f}".replace("-", "−")
 
 
 def counted(count: int, noun: str) -> str:
@@ -39,6 +39,13 @@ def season(settings: Season) -> str:
         dates = (map(int, date.split("-")) for date in (settings.start, settings.end))
         return " to ".join(f"{day} {calendar.month_name[month]}" for month, day in dates)
     return f"{settings.days} days from when the {settings.window}-day mean first reaches {settings.onset:g} °C"
+
+
+def thresholds(celsius: tuple[float, ...]) -> str:
+    growing = (
+        f"Growing degree days (gdd) lie between {celsius[0]:g} and {celsius[-1]:g} °C. " if len(celsius) > 1 else ""
+    )
+    return f"{growing}Extreme degree days (edd) lie above {celsius[-1]:g} °C."
 
 
 def validation(settings: Validation) -> str:

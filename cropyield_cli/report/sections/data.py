@@ -42,8 +42,7 @@ def blocks(results: Results) -> Iterator[Block]:
     regions = yields["region"].nunique()
     yield (
         f"The study has {counted(len(yields), 'yield')} from {counted(regions, 'region')}, {yields['year'].min()} to "
-        f"{yields['year'].max()}. The season is {wording.season(exposure.season)}. Growing degree days (gdd) lie "
-        f"between {exposure.thresholds[0]:g} and {exposure.thresholds[-1]:g} °C, and extreme ones (edd) above that."
+        f"{yields['year'].max()}. The season is {wording.season(exposure.season)}. {wording.thresholds(exposure.thresholds)}"
     )
     caption = (
         "The median yield, the range of the middle 80% of regions, and how many report."

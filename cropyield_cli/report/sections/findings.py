@@ -88,7 +88,7 @@ def _projection(results: Results, scenario: str, rows: pd.DataFrame) -> str:
         f"by {signed(row['change_pct'])}% (95% interval {signed(row['lower_pct'])}% to {signed(row['upper_pct'])}%), "
         f"at the technology of {row['technology_year']:.0f}."
     )
-    if row["lower_pct"] < 0 < row["upper_pct"]:
+    if row["lower_pct"] < -0.05 and row["upper_pct"] > 0.05:
         text += " The interval holds both a gain and a loss."
     if len(rows) > 1:
         least, most = rows["change_pct"].min(), rows["change_pct"].max()
