@@ -95,5 +95,5 @@ def test_the_runtime_dependencies_are_what_the_source_imports_and_have_lower_bou
     modules = {name for pair in modules for name in pair if name} - sys.stdlib_module_names - {"cropyield_cli"}
     providers = packages_distributions()
     imported = {providers[module][0].lower().replace("_", "-") for module in modules} - {"dask", "distributed"}
-    declared = {re.fullmatch(r"([\w-]+)>=[\d.]+", it)[1].lower() for it in project["dependencies"]}
+    declared = {re.fullmatch(r"([\w-]+)>=[\d.]+(,<[\d.]+)?", it)[1].lower() for it in project["dependencies"]}
     assert declared == imported

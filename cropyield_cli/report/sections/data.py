@@ -42,7 +42,8 @@ def blocks(results: Results) -> Iterator[Block]:
     regions = yields["region"].nunique()
     yield (
         f"The study has {counted(len(yields), 'yield')} from {counted(regions, 'region')}, {yields['year'].min()} to "
-        f"{yields['year'].max()}. The season is {wording.season(exposure.season)}. {wording.thresholds(exposure.thresholds)}"
+        f"{yields['year'].max()}. The season is {wording.season(exposure.season)}. "
+        f"{wording.thresholds(exposure.thresholds)}"
     )
     caption = (
         "The median yield, the range of the middle 80% of regions, and how many report."
