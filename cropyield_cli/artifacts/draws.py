@@ -71,6 +71,7 @@ def write_posterior(
         constants.design = json.dumps({"kind": type(design).__name__, "fields": asdict(cast(Any, design))})
         constants.trend_origin, constants.trend_degree = timeline.origin, timeline.degree
         constants.effects_last = int(timeline.effects_last)
+        constants.trend_earliest, constants.trend_latest = timeline.earliest, timeline.latest
 
 
 def read_posterior(path: Path) -> Posterior:
@@ -83,6 +84,8 @@ def read_posterior(path: Path) -> Posterior:
             constants["trend_unit"][:],
             posterior["year"][:] if "year" in posterior.variables else np.zeros(0, int),
             bool(constants.effects_last),
+            constants.trend_earliest,
+            constants.trend_latest,
         )
         design = restore_design(**json.loads(constants.design))
         return Posterior(design, timeline, _parameters(file["estimate"], timeline), _parameters(posterior, timeline))

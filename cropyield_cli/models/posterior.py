@@ -43,17 +43,29 @@ class Timeline:
     """The years that have an effect of their own. Any other year's is zero."""
     effects_last: bool = False
     """The year effects are a wandering technology, not passing shocks: later years keep the last one."""
+    earliest: Floats | float = -np.inf
+    latest: Floats | float = np.inf
+    """(unit,) the years outside which a trend stays level."""
 
     @classmethod
     def of(cls, panel: Panel, trend: Trend, year_effects: bool = False) -> Self:
         """A trend for each group, centred on the panel's years."""
-        return cls(
-            float(panel.years.mean()), DEGREES[trend], panel.places.group, panel.years[: None if year_effects else 0]
-        )
+        group, own_effects = panel.places.group, panel.years[: None if year_effects else 0]
+        return cls(float(panel.years.mean()), DEGREES[trend], group, own_effects, False, *_trend_limits(panel))
 
-    def powers(self, years: Integers) -> Floats:
+    def powers(self, years: Integers | Floats) -> Floats:
         """(year, degree) powers of the decades since the origin."""
-        return ((np.asarray(years) - self.origin) / 10)[..., None] ** np.arange(1, self.degree + 1)
+        return ((np.asarray(years, float) - self.origin) / 10)[..., None] ** np.arange(1, self.degree + 1)
+
+
+def _trend_limits(panel: Panel) -> tuple[Floats, Floats]:
+    """A curve through a few years runs wild beyond them, so a group seen for under half the time keeps to those."""
+    first, last = np.full((2, panel.places.group.max() + 1), [[np.inf], [-np.inf]])
+    group, year = panel.places.group[panel.weather.region], panel.weather.year.astype(float)
+    np.minimum.at(first, group, year)
+    np.maximum.at(last, group, year)
+    brief = (first <= last) & (last - first < np.ptp(panel.years) / 2)
+    return np.where(brief, first, -np.inf), np.where(brief, last, np.inf)
 
 
 @dataclass(frozen=True)
@@ -95,7 +107,8 @@ class Parameters:
 
     def technology(self, timeline: Timeline, year: int) -> Floats:
         """(draw, region) the same without the year's passing shock."""
-        lasting = self.level + (self.trend @ timeline.powers(np.array(year)))[:, timeline.unit]
+        powers = timeline.powers(np.clip(year, timeline.earliest, timeline.latest))
+        lasting = self.level + np.einsum("...p,...p", self.trend, powers)[:, timeline.unit]
         if timeline.effects_last:
             lasting += self.year_effects[:, np.abs(timeline.years - year).argmin(), None]
         return lasting

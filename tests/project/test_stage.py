@@ -39,3 +39,15 @@ def test_a_fit_says_only_what_holds_of_one_threshold_and_of_regions_without_area
     assert set(pd.read_parquet(folder / "marginal_effects.parquet")["term"]) == {"edd"}
     assert "no weight for the 1 of 2" in read_stamp(folder / "totals.parquet")["weighting"]
     assert sum("too few regions" in it for it in json.loads((folder / "fit.json").read_text())["warnings"]) == 1
+
+
+def test_the_trend_of_a_group_that_reported_briefly_is_not_carried_on(tmp_path):
+    study = small_study(tmp_path)
+    yields = pd.read_csv(tmp_path / "yields.csv", dtype={"region": str})
+    brief = yields["region"].str.startswith("10")
+    yields.loc[brief & (yields["year"] == 2002), "yield"] *= 0.7  # the parabola through three years then soars
+    yields[(yields["year"] < 2014) & (~brief | (yields["year"] <= 2003))].to_csv(tmp_path / "yields.csv", index=False)
+    output = run_study(study, "project")
+    low, high = yields["yield"].agg(["min", "max"])
+    assert pd.read_parquet(output / "project/plus-2c/m/regions.parquet")["baseline"].between(low, high).all()
+    assert pd.read_parquet(output / "fit/m/outlook.parquet")["predicted"].between(low, high).all()
