@@ -43,7 +43,9 @@ def fit_normals(values: np.ndarray, years: np.ndarray, groups: np.ndarray, degre
     slopes = np.zeros((len(values), degree, values.shape[2]))
     for group in np.unique(groups):
         rows = whole[..., 0] & (groups == group)[:, None]
-        slopes[groups == group] = np.linalg.lstsq(centred_powers[rows], centred_values[rows])[0]
+        seen = years[rows.any(axis=0)]
+        if len(seen) and np.ptp(seen) >= np.ptp(used) / 2:  # a trend through a few years runs wild beyond them
+            slopes[groups == group] = np.linalg.lstsq(centred_powers[rows], centred_values[rows])[0]
     polynomial = np.concatenate([mean_values - mean_powers @ slopes, slopes], axis=1)
     scale = (values - powers @ polynomial)[whole[..., 0]].std(axis=0, ddof=1)
     trained = _powers(used - middle, degree + 1)
