@@ -23,6 +23,8 @@ RANGES = {
 MISSING_CODES = (-9999.0, -9999.9, -9988.0, -999.9, -999.0, -99.9, -99.0, 999.9, 9988.0, 9999.0, 9999.9)
 """Numbers that stand for "no value" in weather tables, before any conversion."""
 MOST_SWAPPED = 0.05
+SEASON_DAYS = 120
+"""The shortest record that is judged as a whole."""
 
 
 def blank_codes(variable: str, values: NDArray[np.floating[Any]], scale: float = 1) -> int:
@@ -57,18 +59,20 @@ def check_values(
 
 
 def check_climate(variable: str, values: NDArray[Any], unit: str | None, where: str) -> None:
-    """Refuses a (day, ...) record of a year or more whose days are each possible, but not all together."""
-    if len(values) < 365 or variable not in ("tmax", "precip"):
+    """Refuses a (day, ...) record whose days are each possible, but not all together."""
+    if len(values) < SEASON_DAYS or variable not in ("tmax", "precip"):
         return
     sample = values.reshape(len(values), -1)[:, :: max(1, values[0].size // 50)]
-    if np.count_nonzero(~np.isnan(sample).all(axis=1)) < 365:
+    days = np.count_nonzero(~np.isnan(sample).all(axis=1))
+    if days < SEASON_DAYS:
         return
-    highest, mean = np.nanmax(sample), np.nanmean(sample)
-    if variable == "tmax" and highest < 10 and mean < 0:
+    highest, mean, is_year = np.nanmax(sample), np.nanmean(sample), days >= 365
+    least_peak = 0.5 if is_year else 0.005  # a season may be dry; no flux per second reaches this
+    if variable == "tmax" and is_year and highest < 10 and mean < 0:
         fault = f"no day would be warmer than {highest:.1f} °C"
-    elif variable == "precip" and mean > 40:
+    elif variable == "precip" and is_year and mean > 40:
         fault = f"an average day would have {mean:.0f} mm"
-    elif variable == "precip" and 0 < highest < 0.5:
+    elif variable == "precip" and 0 < highest < least_peak:
         fault = f"the wettest day would have {highest:.2g} mm"
     else:
         return

@@ -11,7 +11,12 @@ from cropyield_cli.datasets.grids.catalogue import Catalogue, Grid, GridFile
 from cropyield_cli.datasets.grids.layers import Candidate, Layer, NoDailyWeatherError
 from cropyield_cli.datasets.grids.producers import PRODUCERS
 from cropyield_cli.errors import UserError, listing, suggestion
-from cropyield_cli.ingest.grids_dates import check_each_date_once, latest_releases, note_absent_dates
+from cropyield_cli.ingest.grids_dates import (
+    check_each_date_once,
+    check_some_date_within,
+    latest_releases,
+    note_absent_dates,
+)
 from cropyield_cli.ingest.grids_memory import Memory
 from cropyield_cli.ingest.grids_sample import Sampler
 from cropyield_cli.progress import bar
@@ -20,6 +25,7 @@ from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
 from cropyield_cli.study.files import find_files
 from cropyield_cli.study.grids import GridWeather
+from cropyield_cli.study.variables import variables_needed
 
 SAME_PLACE = 2e-5
 """In degrees. Printed digits vary between a producer's releases."""
@@ -33,6 +39,8 @@ def ingest_grids(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -> p
     candidates = [Candidate(folder, path, mark, key, settings) for path, mark in step.inputs.items()]
     layers, unused = _describe(candidates, Memory(job, step), Sampler(regions))
     _check_something_found(layers, unused, settings, key)
+    if job.study.models:
+        _check_variables(layers, variables_needed(job.study, step.weather), key)
     findings = Findings()
     for path, cause in unused.items():
         findings.count(f"file not used: {cause}", 1, path)
@@ -40,6 +48,8 @@ def ingest_grids(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -> p
     if settings.shift_days:
         files = [replace(file, dates=shifted(file.dates, settings.shift_days, file.calendar)) for file in files]
     check_each_date_once(files, key)
+    if step.weather in job.study.observed_weather():
+        check_some_date_within(files, job.study.years, key)
     note_absent_dates(files, job.study.years, findings)
     draft.json(f"ingest/weather/{step.weather}.json", Catalogue(settings.dataset, grids, files).to_json())
     return findings.table()
@@ -76,6 +86,15 @@ def _check_something_found(layers: list[Layer], unused: dict[str, str], settings
     for variable, name in settings.variables.items():
         if variable not in held:
             raise UserError(f"{key}.variables.{variable}: no file holds {variable} under the name '{name}'. Mend it.")
+
+
+def _check_variables(layers: list[Layer], needed: list[str], key: str) -> None:
+    held = {layer.file.variable for layer in layers}
+    if absent := [it for it in needed if it not in held]:
+        raise UserError(
+            f"{key}: no file holds {' or '.join(absent)}, which the models need. Add the files to `path`, or give "
+            "the name under `variables`; `precip_from` takes rain from another source."
+        )
 
 
 def _chosen_members(layers: list[Layer], settings: GridWeather, key: str) -> list[Layer]:

@@ -57,6 +57,15 @@ def _remedy(holders: list[GridFile]) -> str:
     return f"{first.path} and {last.path} overlap. Remove one, or narrow `path`"
 
 
+def check_some_date_within(files: list[GridFile], years: tuple[int, int], key: str) -> None:
+    if not any(years[0] <= date // 10_000 <= years[1] for file in files for date in file.dates):
+        first, last = min(min(it.dates) for it in files), max(max(it.dates) for it in files)
+        raise UserError(
+            f"{key}: no day from {years[0]} to {years[1]}; the files run from {text(first)} to {text(last)}. "
+            "Check `years` and `path`."
+        )
+
+
 def note_absent_dates(files: list[GridFile], years: tuple[int, int], findings: Findings) -> None:
     """Stretches of days that no file holds: within the study's years, or for a climate model within its own."""
     for series, together in _by_series(files):

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 from cropyield_cli.datasets.grids.calendars import text
 from cropyield_cli.datasets.grids.layers import Candidate, Layer
 from cropyield_cli.datasets.grids.values import read_stored, unpack
-from cropyield_cli.datasets.plausible import check_climate, check_values
+from cropyield_cli.datasets.plausible import SEASON_DAYS, check_climate, check_values
 
 REACH = 12
 """Cells on each side of the sampled place."""
 SAMPLED_DAYS = 6
 ORDINARY_PEAKS = {"tmax": (10, 65), "precip": (0.5, 200)}
-"""A sample that peaks outside these is doubtful, and a whole year is then read to settle it."""
+"""A sample that peaks outside these is doubtful, and up to a year is then read to settle it."""
 
 
 class Sampler:
@@ -42,7 +42,7 @@ class Sampler:
         where = f"{candidate.key}: {file.path}"
         check_values(file.variable, values, layer.unit, where, place)
         low, high = ORDINARY_PEAKS.get(file.variable, (-np.inf, np.inf))
-        if is_first and len(file.dates) >= 365 and not low <= np.nan_to_num(values).max() <= high:
+        if is_first and len(file.dates) >= SEASON_DAYS and not low <= np.nan_to_num(values).max() <= high:
             check_climate(file.variable, self._read(candidate, layer, slice(366)), layer.unit, where)
 
     def _read(self, candidate: Candidate, layer: Layer, steps: slice) -> NDArray[np.float64]:

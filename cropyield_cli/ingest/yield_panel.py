@@ -19,7 +19,7 @@ def build_panel(records: pd.DataFrame, where: str, findings: Findings) -> tuple[
     """The panel, sorted, and the unit of each of its measures."""
     records = pd.concat(_in_one_unit(rows) for _, rows in records.groupby("measure"))
     unit = dict(records.drop_duplicates("measure")[["measure", "unit"]].to_numpy())
-    records = _once_each(_without_negatives(records), findings)
+    records = _once_each(_without_codes(records, unit.get("yield", "")), findings)
     panel = records.pivot(index=KEY, columns="measure", values="value")
     panel = panel.reindex(columns=list(dict.fromkeys([*MEASURES, *panel.columns])))
     panel["implied"], unit["yield"] = _implied_yields(panel, unit, where)
@@ -41,9 +41,11 @@ def _in_one_unit(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(unit=names.pop()) if len(names) == 1 else in_metric(rows)
 
 
-def _without_negatives(records: pd.DataFrame) -> pd.DataFrame:
+def _without_codes(records: pd.DataFrame, yield_unit: str) -> pd.DataFrame:
+    """A code for "no value" counts as one only where it cannot be a value: 9999 kg/ha is a good harvest."""
     negative = records["measure"].isin(MEASURES) & (records["value"] < 0)
-    coded = negative & records["value"].isin(MISSING_CODES)
+    too_high = (records["measure"] == "yield") & (records["value"] > _typical_yields(yield_unit)[1])
+    coded = (negative | too_high) & records["value"].isin([*MISSING_CODES, 999, 99999])
     if len(wrong := records[negative & ~coded]):
         row = wrong.iloc[0]
         raise UserError(
@@ -63,11 +65,11 @@ def _once_each(records: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     distinct = records.dropna(subset="value").drop_duplicates([*key, "value"])
     if len(clashes := distinct[distinct.duplicated(key, keep=False)]):
         (region, year, part, measure), rows = next(iter(clashes.groupby(key)))
+        hint = "" if part else "; if they are a region's districts, name that column as `yields.columns.part`"
         raise UserError(
             f"{listing(rows['file'].unique())}: {f'{region} {part}'.strip()} has more than one {measure} in {year}: "
-            f"{listing(f'{it:g}' for it in rows['value'])}. Such duplicate rows affect "
-            f"{len(clashes.drop_duplicates(KEY)):,} region-years. Remove the wrong ones, or choose with `yields.keep`; "
-            "if they are a region's districts, name that column as `yields.columns.part`."
+            f"{listing(f'{it:g}' for it in rows['value'])}. Region-years with such duplicate rows: "
+            f"{len(clashes.drop_duplicates(KEY)):,}. Remove the wrong ones, or choose with `yields.keep`{hint}."
         )
     copies = records[repeated].groupby(key).size().groupby(KEY).max()
     findings.rows("exact duplicate", copies.reset_index(name="count"))
@@ -126,9 +128,14 @@ def _whole_regions(panel: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     return whole.drop(columns="part").sort_values(key, ignore_index=True).rename_axis(columns=None)
 
 
+def _typical_yields(unit: str) -> tuple[float, float]:
+    """NaN for a unit that is only a label."""
+    low, high = TYPICAL_YIELDS.get(unit) or np.divide(TYPICAL_YIELDS[METRIC["yield"]], units.scale("yield", unit))
+    return low, high
+
+
 def _check_unit(panel: pd.DataFrame, unit: str, where: str) -> None:
-    scale, median = units.scale("yield", unit), panel["yield"].median()
-    low, high = TYPICAL_YIELDS.get(unit) or np.divide(TYPICAL_YIELDS[METRIC["yield"]], scale)
+    (low, high), median = _typical_yields(unit), panel["yield"].median()
     if median > high or 0 < median < low:
         raise UserError(
             f"{where}: the median yield would be {median:g} {unit}, which no crop has. Mend `yields.units`."

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from cropyield_cli.study.base import Keep, Paths, Section, Texts, Years
+from cropyield_cli.study.base import Keep, OneOrMany, Paths, Section, Texts, Years
 from cropyield_cli.study.source import DatedTable, DecimalMark, SavedTable, WeatherSource, known_keys
 
 MEASURES = ("yield", "area", "production")
@@ -18,7 +18,7 @@ Latitude = Annotated[float, Field(ge=-90, le=90)]
 
 class CropWeights(Section):
     path: str
-    classes: tuple[int, ...] | None = None
+    classes: Annotated[tuple[int, ...], OneOrMany] | None = None
     """Codes that count as the crop, in a raster of classes. Without them the values are crop fractions."""
     holds: Literal["fractions", "relative", "hectares"] = "fractions"
     """What the values are, where there are no classes."""

@@ -12,7 +12,7 @@ from pyproj import Transformer
 
 from cropyield_cli.datasets.regions import read_regions
 from cropyield_cli.errors import UserError
-from cropyield_cli.study.records import Regions
+from cropyield_cli.study.records import CropWeights, Regions
 
 ALBERS = Transformer.from_crs("EPSG:4326", "EPSG:5070", always_xy=True)
 
@@ -108,3 +108,7 @@ def test_census_files_of_three_vintages(reference):
     new = read(folder, "cb_2023_us_county_20m")
     assert (len(new), "09110" in new.index, "09001" in new.index) == (3222, True, False)
     assert list(read(folder, "cb_2023_us_county_20m", keep={"ALAND": 1482882549}).index) == ["19169"]
+
+
+def test_one_crop_class_needs_no_list():
+    assert CropWeights(path="cdl.tif", classes=5).classes == (5,)

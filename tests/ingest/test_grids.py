@@ -3,6 +3,7 @@ import pytest
 from cropyield_cli.datasets.grids.producers import PRODUCERS
 from cropyield_cli.errors import UserError
 from tests.gridded import Ingested, write_grid
+from tests.records import ingest as ingest_study
 
 
 def ingest(folder, dataset="cf", **settings):
@@ -103,3 +104,28 @@ def test_only_new_and_changed_files_are_opened_again(tmp_path, monkeypatch):
 def test_a_path_that_finds_nothing(tmp_path):
     with pytest.raises(UserError, match=r"No file matches '\*\.nc'"):
         ingest(tmp_path)
+
+
+def test_observed_weather_must_reach_the_studys_years(tmp_path):
+    write_grid(tmp_path / "a.nc")
+    with pytest.raises(UserError, match="no day from 1990 to 1991; the files run from 2004-01-01 to 2004-01-03"):
+        ingest(tmp_path, years=(1990, 1991))
+
+
+def test_a_seasons_flux_declared_as_millimetres_is_refused(tmp_path):
+    write_grid(tmp_path / "a.nc", "pr", 5 / 86400, time=range(91, 305), units="kg m-2 s-1")
+    assert ingest(tmp_path).value("precip", 20040401, 41.5, -93.5) == pytest.approx(5)
+    with pytest.raises(UserError, match="precip cannot be in the unit 'mm'"):
+        ingest(tmp_path, units={"precip": "mm"})
+
+
+def test_models_need_rain_of_the_sources_own_or_borrowed(tmp_path):
+    for name in ("tasmin", "tasmax"):
+        write_grid(tmp_path / f"{name}.nc", name)
+    write_grid(tmp_path / "pr.nc", "pr", 1, units="mm")
+    heat, rain = {"dataset": "cf", "path": "tas*.nc"}, {"dataset": "cf", "path": "pr.nc"}
+    models = {"m": {"family": "ols"}}
+    with pytest.raises(UserError, match=r"no file holds precip.*precip_from"):
+        ingest_study(tmp_path, weather={"heat": heat}, models=models)
+    output = ingest_study(tmp_path, weather={"heat": heat | {"precip_from": "rain"}, "rain": rain}, models=models)
+    assert (output / "weather/rain.json").exists()

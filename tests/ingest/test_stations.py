@@ -112,7 +112,7 @@ def one_in_fahrenheit(daily):
         (lambda it: it.assign(lat=120.0), "not exchanged"),
         (lambda it: it.assign(station="all"), "distant places for 'all'"),
         (lambda it: it.drop(columns="lon"), "no location is known for 'GH000000001'"),
-        (lambda it: it.drop(columns="precip"), "has precip"),
+        (lambda it: it.drop(columns="tmax"), "has tmax"),
         (lambda it: it.assign(date=it["date"] - pd.DateOffset(years=20)), "no weather .* for 2000 to 2001"),
     ],
 )
@@ -155,3 +155,10 @@ def test_tamale_passes_through_without_its_months_of_zero_sunshine(reference, tm
     np.testing.assert_array_equal(
         weather.values["sunshine"][:, 0], raw["sunshine_hours"].mask(sunless).astype(np.float32)
     )
+
+
+def test_a_study_without_models_needs_no_rain(tmp_path, daily):
+    expected, _ = ingest(tmp_path / "all", daily)
+    found, _ = ingest(tmp_path / "heat", daily.drop(columns="precip"))
+    assert "precip" not in found.values
+    np.testing.assert_array_equal(found.values["tmax"], expected.values["tmax"])

@@ -87,7 +87,7 @@ def test_gaps_stay_gaps_and_everything_unused_is_counted(tmp_path, table):
         (lambda it: [it], {"units": {"temperature": "C", "precip": "in"}}, "an average day would have"),
         (lambda it: [it], {"units": {"precip": "mm"}}, "tmin has no unit"),
         (lambda it: [it], {"columns": {"tmin": "tmax", "tmax": "tmin"}}, "tmin is above tmax.*01001 on 2000-12-01"),
-        (lambda it: [it.drop(columns="precip")], {}, "no column for precip"),
+        (lambda it: [it.drop(columns="tmax")], {}, "no column for tmax"),
         (lambda it: [it], {"columns": {"tmax": "tmaxx"}}, "Did you mean 'tmax'"),
         (lambda it: [it.assign(fips="x")], {}, "no row belongs"),
         (lambda it: [it[:20]], {}, "no day from 2001 to 2001"),
@@ -121,3 +121,19 @@ def test_a_table_of_future_years_alone_serves_a_scenario(tmp_path, table):
     run_study(tmp_path / "study.yaml", until="exposure")
     found = pd.read_parquet(output.parent / "exposure/scenarios/later/future.parquet")
     assert found[["year", "precip"]].to_numpy().tolist() == [[2051, 60]]
+
+
+def test_a_flux_declared_as_millimetres_is_refused_in_one_season(tmp_path, table):
+    season = table[table["date"].between("2001-04-01", "2001-10-31")]
+    dry = read_daily(run(tmp_path, season.assign(precip=season["precip"] / 100)) / "weather/observed.nc")
+    assert np.nanmax(dry.values["precip"]) == pytest.approx(0.079)
+    with pytest.raises(UserError, match="precip cannot be in the unit 'mm': the wettest day"):
+        run(tmp_path, season.assign(precip=season["precip"] / 86400))
+
+
+def test_rain_is_required_only_by_a_study_with_models(tmp_path, table):
+    heat = table.drop(columns="precip")
+    assert_holds(run(tmp_path, heat), heat)
+    weather = {"other": {"dataset": "table", "path": "weather0.csv", "units": UNITS}}
+    with pytest.raises(UserError, match="no column for precip"):
+        ingest(tmp_path, years=[2001, 2001], weather=weather, models={"m": {"family": "ols"}})

@@ -146,3 +146,12 @@ def test_bad_input_ends_with_status_2_and_leaves_earlier_results(tmp_path, cli):
     result = cli("ingest", tmp_path / "study.yaml", "--output", output.parent, status=2)
     assert "no row belongs" in result.stderr
     assert {path: path.read_bytes() for path in output.rglob("*.parquet")} == before
+
+
+@pytest.mark.parametrize(("unit", "kept"), [("t/ha", [2, 3]), ("bu/acre", [2, 3]), ("kg/ha", [2, 9999, 3])])
+def test_9999_is_missing_only_where_no_crop_yields_it(tmp_path, unit, kept):
+    scale = 1000 if unit == "kg/ha" else 1
+    text = f"fips,year,yield\n01001,2001,{2 * scale}\n01001,2002,9999\n01001,2003,{3 * scale}\n"
+    output = read(tmp_path, text, units={"yield": unit})
+    assert panel(output)["yield"].tolist() == [it if it == 9999 else it * scale for it in kept]
+    assert reasons(output).get("no yield: no value", 0) == 3 - len(kept)

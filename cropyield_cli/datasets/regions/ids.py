@@ -90,5 +90,6 @@ class RegionSet:
         return UserError(
             f"{where}: no row belongs to any of the study's regions. The rows have ids such as "
             f"{listing(map(repr, sorted(labels)), most=3)}; the regions have {listing(map(repr, self.ids), most=3)}. "
-            "Check `regions.id`, `regions.keep`, and which column holds the region."
+            "Check `regions.id`, `regions.keep`, and which column holds the region. "
+            "An id in two columns is named as a list, such as [STATE, COUNTY]."
         )

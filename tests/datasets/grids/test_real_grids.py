@@ -51,7 +51,7 @@ def test_prism_converted_to_geotiff_by_gdal_has_the_same_grid_and_values(tmp_pat
     copy(f"/vsizip/{served}/{served.stem}.bil", raster, driver="COG", overviews="NONE")
     with zipfile.ZipFile(raster.with_suffix(".zip"), "w") as archive:
         archive.write(raster, raster.name)
-    read = Ingested(tmp_path, "prism", [served, raster.with_suffix(".zip")])
+    read = Ingested(tmp_path, "prism", [served, raster.with_suffix(".zip")], years=(2011, 2011))
     assert len(read.catalogue.grids) == 1
     np.testing.assert_array_equal(*map(read.cube, read.files))
 
@@ -62,14 +62,14 @@ def test_prism_download_limit_is_named(tmp_path, formats):
 
 
 def test_maca_dates_come_from_the_time_axis_not_the_name(tmp_path, formats):
-    read = Ingested(tmp_path, "maca", formats / "maca")
+    read = Ingested(tmp_path, "maca", formats / "maca", years=(1954, 1955))
     file = read.file("precip")
     assert (file.member, file.experiment, file.dates[0] // 10_000) == ("bcc-csm1-1", "rcp45", 1954)
     assert read.series(file, 38.93786, -77.27292)[:2] == approx([7.7234, 20.9704], abs=1e-4)
 
 
 def test_nex_gddp_subset_renamed_by_its_user(tmp_path, formats):
-    read = Ingested(tmp_path, "nex-gddp", formats / "nex_gddp", at=(28.1, -26.1))
+    read = Ingested(tmp_path, "nex-gddp", formats / "nex_gddp", years=(1980, 1980), at=(28.1, -26.1))
     file = read.file("precip")
     assert (file.member, file.experiment, len(file.dates)) == ("ACCESS-CM2", "historical", 366)
     assert read.value("precip", 19800115, -26.125, 28.125) == approx(9.027233e-6 * 86_400)
@@ -85,7 +85,7 @@ def test_nex_gddp_subset_renamed_by_its_user(tmp_path, formats):
     ],
 )
 def test_model_calendars(tmp_path, formats, member, calendar, step, expected):
-    read = Ingested(tmp_path, "cf", formats / "cf_calendars", at=(-74, 43))
+    read = Ingested(tmp_path, "cf", formats / "cf_calendars", years=(2095, 2095), at=(-74, 43))
     file = read.file("tmax", member=member)
     assert (file.calendar, file.experiment, file.dates[step]) == (calendar, "rcp85", 20950715)
     tmax, tmin, precip = (read.value(it, 20950715, 43.0409, -73.9625, member) for it in ("tmax", "tmin", "precip"))
