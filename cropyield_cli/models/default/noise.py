@@ -16,7 +16,7 @@ PRIOR_ROWS = 100
 FURTHEST = 3
 """Standard deviations of the weather's effect past which errors are not widened further."""
 STEPS = 8
-WIDENING = (1.0, 2.0)
+WIDENING = (1.0, 20.0)
 """The least and the most by which the shared shocks are scaled."""
 
 
@@ -68,15 +68,10 @@ class ShapedShocks:
         lower, middle, upper = np.quantile(scaled[known], [TAILS[0], 0.5, TAILS[1]])
         reach = (upper - lower) / 2 + 1e-30
         lean = ((upper - middle) / reach - 1) * known.sum() / (known.sum() + PRIOR_ROWS)
-        shocks = YearShocks.learn(panel, scaled, posterior)
-        return cls(
-            posterior,
-            usual,
-            spread,
-            replace(shocks, fields=_widening(panel, left_out, shared_error) * shocks.fields),
-            reach,
-            lean,
-        )
+        shocks, widening = YearShocks.learn(panel, scaled, posterior), _widening(panel, left_out, shared_error)
+        # A region's own noise is measured on many more rows than the years' shocks, and is flattered less.
+        shocks = YearShocks(shocks.fields * widening, shocks.sd * np.sqrt(widening))
+        return cls(posterior, usual, spread, shocks, reach, lean)
 
     def draw(self, rng: np.random.Generator, count: int, weather: Weather, area: Floats) -> Floats:
         effect = self.posterior.design.matrix(weather) @ self.posterior.estimate.slopes[0]

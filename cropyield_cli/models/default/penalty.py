@@ -22,14 +22,15 @@ class Choice:
     weakest: float
     """The weakest penalty that the years do not rule out."""
     shared_error: float
-    """The root mean square of the held-out years' mean residuals."""
+    """The root mean square of the held-out years' mean residuals, each under the penalty that the other runs favour."""
 
 
 def choose_penalty(ridge: Ridge, within: Within, cells: Floats, weights: Floats) -> Choice:
     """Each reweighting of the held-out years votes for its best, which is steadier than taking the one minimum."""
     years, penalties = len(cells), PENALTIES * np.count_nonzero(weights)
     errors, means = np.empty((2, years, len(penalties)))
-    for block in np.array_split(np.arange(years), min(years, BLOCKS)):
+    blocks = np.array_split(np.arange(years), min(years, BLOCKS))
+    for block in blocks:
         training = weights.copy()
         training[block] = 0
         # Trends are fitted again: those of all years would give a small panel's held-out rows away.
@@ -41,5 +42,6 @@ def choose_penalty(ridge: Ridge, within: Within, cells: Floats, weights: Floats)
         means[block] = np.einsum("yr,yrp->yp", scored / (scored.sum(axis=1, keepdims=True) + 1e-30), residuals)
     reweighted = bootstrap_weights(np.random.default_rng(0), VOTES, years)  # fixed: estimates do not follow the seed
     votes = np.log(penalties)[(reweighted @ errors).argmin(axis=1)]
-    shared_error = np.interp(votes.mean(), np.log(penalties), np.sqrt((means**2).mean(axis=0)))
+    unseen = [means[block, np.delete(errors, block, axis=0).sum(axis=0).argmin()] for block in blocks]
+    shared_error = np.sqrt(np.mean(np.concatenate(unseen) ** 2))
     return Choice(float(np.exp(votes.mean())), float(np.exp(np.quantile(votes, WEAKEST_SHARE))), float(shared_error))

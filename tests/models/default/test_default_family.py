@@ -45,6 +45,15 @@ def test_intervals_hold_the_true_change_under_warming_and_held_out_yields():
     assert covered(Predictions.join(years).totals).mean() >= 0.9
 
 
+def test_intervals_from_eight_years_are_not_too_sure():
+    years = []
+    for seed in range(12):
+        panel = watered_panel(seed, regions=8, years=16)
+        fit = fit_default(panel.in_years(panel.years[::2]))
+        years += predict_held_out(fit, panel.in_years(panel.years[1::2]), "log", np.random.default_rng(seed))
+    assert covered(Predictions.join(years).rows).mean() > 0.88
+
+
 def test_a_crop_that_likes_warmth_gains_nothing_from_more_than_has_been_seen(panel):
     gdd = panel.weather.heat_and_rain()["gdd"].sum(axis=1)
     fit = fit_default(replace(panel, response=panel.response - true_effect(panel.weather) + 2e-3 * gdd))
