@@ -27,7 +27,7 @@ class ExposureTable:
         self._ids = pa.array(places.ids, pa.string())
         stamp = read_stamp(path)
         self._months = tuple(stamp["months"])
-        self.weather_years: dict[str, list[int]] = stamp.get("weather_years", {})
+        self.weather_years: dict[str, list[int]] = stamp["weather_years"]
         """By member, the year of the source behind each of its years."""
         thresholds = required(study.exposure, "exposure").thresholds
         self._thresholds = thresholds[0], thresholds[-1]

@@ -63,7 +63,7 @@ def _project(job: Job, steps: list[Step], records: Records) -> None:
         if past and member != OBSERVED and member in past.members:
             history = past.read(member)
             baselines = [projector.baseline(history, own=True) for projector in projectors]
-        elif study.scenarios[scenario].changes and member in future.weather_years:
+        elif study.scenarios[scenario].changes:
             # Against any other years, the luck of those that the factors act on would pass for a change.
             unchanged = in_turn(observed[0], future.weather_years[member])
             baselines = [projector.baseline(unchanged, own=False) for projector in projectors]

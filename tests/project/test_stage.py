@@ -59,3 +59,15 @@ def test_nor_does_a_network_give_such_a_group_a_trend():
     values = np.array([years - 2000.0, [1, 2, 6] + [np.nan] * 9])[..., None]
     normals = fit_normals(values, years, groups=np.array([0, 1]), degree=1)
     assert normals.at(np.array([2020])).ravel() == pytest.approx([20, 3])
+
+
+def test_change_factors_are_compared_with_the_years_that_they_act_on(tmp_path):
+    rows = pd.MultiIndex.from_product([["same", "warm"], range(1990, 2071), range(1, 13)])
+    series = rows.to_frame(index=False, name=["member", "year", "month"])
+    added = 2 * ((series["member"] == "warm") & (series["year"] > 2020))
+    series.assign(tmin=5 + added, tmax=15 + added, precip=50).to_csv(tmp_path / "series.csv", index=False)
+    changes = {"path": "series.csv", "units": {"temperature": "C", "precip": "mm"}, "baseline": [1991, 2010]}
+    study = small_study(tmp_path, scenarios={"s": {"changes": changes, "years": [2050, 2066]}})
+    same, warm = pd.read_parquet(run_study(study, "project") / "project/s/m/members.parquet")["change_pct"]
+    assert same == pytest.approx(0, abs=1e-3)
+    assert warm < -10
