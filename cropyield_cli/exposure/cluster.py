@@ -17,9 +17,7 @@ def on_cluster(address: str, work: Callable[..., int], tasks: Sequence[tuple[Any
     try:
         import distributed
     except ImportError:
-        raise UserError(
-            "--scheduler needs Dask: `pip install 'cropyield[cluster]'`, here and on the workers."
-        ) from None
+        raise UserError("--scheduler needs Dask: install the `cluster` extra, here and on the workers.") from None
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:

@@ -7,8 +7,9 @@ from cropyield_cli.datasets.grids.catalogue import HISTORICAL, Catalogue, GridFi
 from cropyield_cli.errors import UserError, listing, suggestion
 from cropyield_cli.exposure.cells import matching_cells
 from cropyield_cli.exposure.sites import read_sites
-from cropyield_cli.exposure.sources import CORE, Feed, Run, Series, without_padding
+from cropyield_cli.exposure.sources import CORE, NO_DAYS, Feed, Run, Series, without_padding
 from cropyield_cli.exposure.weights import Weights
+from cropyield_cli.progress import log
 from cropyield_cli.store.job import Job
 from cropyield_cli.study.grids import GridWeather
 
@@ -41,15 +42,19 @@ class Runs:
         lenders = self._feeds_of(lender, experiment) if lender else {}
         runs = {}
         for member, feed in self._feeds_of(source, experiment).items():
-            if absent := [variable for variable in CORE[:2] if variable not in feed.series]:
-                raise UserError(f"weather.{source}: there is no {absent[0]} for '{member}'. Check `path`.")
+            where = f"weather.{source}" + (f" ({member})" if member != OBSERVED else "")
+            absent = [variable for variable in CORE[:2] if not feed.series.get(variable, NO_DAYS).files]
+            if len(absent) == 1 or (absent and (lender or not feed.files)):
+                raise UserError(f"{where} holds no {' or '.join(absent)}. Check `path`.")
+            if absent:
+                log.warning("%s holds no temperatures, so its degree days are missing", where)
+                feed = replace(feed, series=feed.series | dict.fromkeys(absent, NO_DAYS))
             own, lent = feed, None
-            if lender or not _rain_is_on_the_same_cells(feed):
+            if lender or not (absent or _rain_is_on_the_same_cells(feed)):
                 rain = _lender_of(source, member, lenders) if lender else feed
                 own = replace(feed, series={name: it for name, it in feed.series.items() if name != "precip"})
                 lent = replace(rain, series={"precip": rain.series["precip"]})
-            firsts, lasts = zip(*(it.span() for it in (own, lent) if it), strict=True)
-            runs[member] = Run(source, own.files[0].calendar, own, lent, max(firsts), min(lasts))
+            runs[member] = Run(source, own.files[0].calendar, own, lent, *_span(own, lent))
         return runs
 
     def _feeds_of(self, source: str, experiment: str | None) -> dict[str, Feed]:
@@ -78,9 +83,16 @@ class Runs:
         return feeds
 
 
+def _span(own: Feed, lent: Feed | None) -> tuple[int, int]:
+    """The first and last dates on which temperatures and rain, as far as there are any, all have data."""
+    series = own.series | (lent.series if lent else {})
+    held = [it.dates for name, it in series.items() if name in CORE and it.files] or [own.files[0].dates]
+    return max(int(dates[0]) for dates in held), min(int(dates[-1]) for dates in held)
+
+
 def _lender_of(source: str, member: str, lenders: dict[str, Feed]) -> Feed:
     feed = next(iter(lenders.values())) if len(lenders) == 1 and member == OBSERVED else lenders.get(member)
-    if feed is None or "precip" not in feed.series:
+    if feed is None or not feed.series.get("precip", NO_DAYS).files:
         raise UserError(f"weather.{source}.precip_from: that source has no rain for '{member}'. Check its `path`.")
     return feed
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from cropyield_cli.datasets.grids.catalogue import GridFile, Variable
 from cropyield_cli.exposure.chunks import SITE_AXES
-from cropyield_cli.exposure.sources import CORE, Series, first_with_data
+from cropyield_cli.exposure.sources import CORE, NO_DAYS, Series, first_with_data
 from cropyield_cli.exposure.tiles import Shares
 from cropyield_cli.study.files import fingerprint
 
 
 def read_sites(path: Path, folder: Path, regions: list[str]) -> tuple[dict[str, Series], Shares]:
-    """The variables that hold any data, each from its first day with data to its last."""
+    """Each variable, from its first day with data to its last."""
     places = {region: place for place, region in enumerate(regions)}
     with h5py.File(path, "r", locking=False) as stored:
         dates = np.char.replace(stored["time"][:].astype("datetime64[D]").astype(str), "-", "").astype(np.int64)
@@ -26,8 +26,7 @@ def read_sites(path: Path, folder: Path, regions: list[str]) -> tuple[dict[str, 
     for name in sorted(names, key=lambda name: CORE.index(name) if name in CORE else len(CORE)):
         file = _as_grid_file(path, folder, name, dates.tolist())
         first, last = (first_with_data(folder, file, order, 1, len(region)) for order in (steps, steps[::-1]))
-        if first is not None and last is not None:
-            series[name] = Series.of([file]).only(dates[first : last + 1])
+        series[name] = NO_DAYS if first is None or last is None else Series.of([file]).only(dates[first : last + 1])
     sites = np.arange(len(region), dtype=np.int32)
     return series, Shares(region, np.zeros_like(sites), sites, weight, lat)[np.argsort(region, kind="stable")]
 

@@ -50,6 +50,9 @@ class Series:
         return type(self)(tuple(self.files[it] for it in used), dates[held], renumbered, step[held])
 
 
+NO_DAYS = Series((), *np.empty((3, 0), np.int64))
+
+
 @dataclass(frozen=True)
 class Feed:
     """Variables that are read together, cell by cell."""
@@ -72,11 +75,6 @@ class Feed:
 
     def only(self, dates: Indices) -> Self:
         return replace(self, series={variable: series.only(dates) for variable, series in self.series.items()})
-
-    def span(self) -> tuple[int, int]:
-        """The first and last dates on which all of the core variables have data."""
-        held = [series.dates for variable, series in self.series.items() if variable in CORE]
-        return max(int(dates[0]) for dates in held), min(int(dates[-1]) for dates in held)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def _write(job: Job, draft: Draft, table: Table, runs: Runs) -> Findings:
         log.info("%s: %s", table.name, found)
     empty = [region for place, region in enumerate(runs.weights.regions) if place not in found.with_data]
     if empty and "" in table.members:
-        log.info("%s: %d regions have no weather in any season: %s", table.name, len(empty), listing(empty))
+        log.info("%s: no month is complete in %s", table.name, listing(empty))
     return found
 
 

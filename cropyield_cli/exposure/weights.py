@@ -103,6 +103,4 @@ class Weights:
     def _name(self, source: str, regions: set[Any], fault: str) -> None:
         if regions:
             names = listing(self.regions[region] for region in sorted(regions))
-            log.warning(
-                "weather.%s: %d regions %s, so their exposure is missing: %s", source, len(regions), fault, names
-            )
+            log.warning("weather.%s: regions that %s, so their exposure is missing: %s", source, fault, names)

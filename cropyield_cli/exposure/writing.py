@@ -71,7 +71,8 @@ def write_table(job: Job, draft: Draft, table: Table, regions: list[str]) -> Fin
             return None
         return gaps.climate_of(pieces_of(list(years.values()), job), measures, len(regions))
 
-    stamp = draft.stamp(units_of(measures), months=first.timing.months())
+    weather_years = {member: [it.year for it in years.values()] for member, years in table.members.items()}
+    stamp = draft.stamp(units_of(measures), months=first.timing.months(), weather_years=weather_years)
     observed_climate = climate_of(table.past)
     with (
         closing(TableFile(draft.path(f"{table.name}.parquet"), stamp, regions)) as file,

@@ -93,3 +93,9 @@ def test_a_further_variable_is_a_mean_with_its_own_gaps(tmp_path):
     weather |= {"columns": {"wind": "wind"}, "units": weather["units"] | {"wind": "m/s"}}
     (july,) = exposure(study(tmp_path, weather, BOTH)).itertuples()
     assert (july.wind, july.filled_wind, july.filled_days) == (pytest.approx(3 + 15 / 29), 2, 0)
+
+
+def test_a_source_of_rain_alone(tmp_path, caplog):
+    (july,) = on_two_cells(tmp_path, {"precip": 2}).itertuples()
+    assert (july.precip, july.dd_10) == pytest.approx((62, np.nan), nan_ok=True)
+    assert "holds no temperatures" in caplog.text

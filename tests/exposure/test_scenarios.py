@@ -5,6 +5,7 @@ import pytest
 from cropyield_cli.errors import UserError
 from cropyield_cli.simulate.field import Field
 from cropyield_cli.simulate.grid_layouts import write_maca, write_nex_gddp
+from cropyield_cli.store.draft import read_stamp
 from tests.exposure.studies import GROWING, exposure, numbers, random_weather, steady, study, write_grid, write_table
 
 ONE = {"a": (-94, 41, -93, 42)}
@@ -30,6 +31,8 @@ def test_change_factors_act_on_observed_years_in_turn(tmp_path):
     assert sorted(changed - 4) == sorted(unchanged) == [20, 21, 22]
     assert (changed - 4 != unchanged).all()
     assert (np.diff(unchanged) % 3 == 1).all()
+    stamp = read_stamp(tmp_path / "out/exposure/scenarios/s/observed.parquet")
+    assert stamp["weather_years"]["n"] == (unchanged + 1981).tolist()
 
 
 def test_a_season_is_held_unless_it_is_to_shift(tmp_path):
