@@ -61,13 +61,14 @@ def write_facts(
 ) -> None:
     """`fit.json`: the sample, the range of weather that it spans, and what the family chose or found."""
     panel = inputs.panel
-    totals = {name: values.sum(axis=1) for name, values in panel.weather.heat_and_rain().items()}
     for warning in warnings:
         log.warning("fit: %s: %s", model, warning)
     sample = {
         "rows": len(panel),
         "regions": len(set(panel.weather.region.tolist())),
         "years": panel.years.tolist(),
-        "ranges": {name: [float(values.min()), float(values.max())] for name, values in totals.items()},
+        "ranges": {
+            name: [float(values.min()), float(values.max())] for name, values in panel.weather.by_name().items()
+        },
     }
     draft.json(f"fit/{model}/fit.json", sample | dict(facts) | {"warnings": list(warnings)})

@@ -71,6 +71,14 @@ class Weather:
         edd = self.degree_days(self.thresholds[1] if heat_threshold is None else heat_threshold)
         return {"gdd": self.degree_days(self.thresholds[0]) - edd, "edd": edd, "precip": self.monthly["precip"]}
 
+    def by_name(self, heat_threshold: float | None = None) -> dict[str, Floats]:
+        """(row,) the same for the season, as `edd`, and for each month, as `edd_07`."""
+        named = {}
+        for name, values in self.heat_and_rain(heat_threshold).items():
+            named[name] = values.sum(axis=1)
+            named |= {f"{name}_{month:02}": values[:, at] for at, month in enumerate(self.months)}
+        return named
+
 
 @dataclass(frozen=True)
 class Panel:

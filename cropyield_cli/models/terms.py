@@ -69,10 +69,7 @@ class Products:
         return np.array(columns, float).reshape(len(columns), len(weather)).T
 
     def _variables(self, weather: Weather) -> dict[str, Floats]:
-        variables = {}
-        for name, values in weather.heat_and_rain(self.threshold).items():
-            variables[name] = values.sum(axis=1)
-            variables |= {f"{name}_{month:02}": values[:, at] for at, month in enumerate(weather.months)}
+        variables = weather.by_name(self.threshold)
         for period, columns in self.basis.items():
             days = _hours_in(period, weather) / 24
             variables |= {name + period: days @ weights for name, weights in columns.items()}

@@ -63,10 +63,10 @@ def _percent(after: Floats, before: Floats) -> Floats:
 def share_beyond(weather: Weather, ranges: Mapping[str, Sequence[float]], regions: int) -> Floats:
     """(region,) the share of seasons whose heat or rain lies outside the range that was fitted."""
     beyond = np.zeros(len(weather), bool)
-    for name, monthly in weather.heat_and_rain().items():
-        low, high = ranges[name]
+    variables = weather.by_name()
+    for name, (low, high) in ranges.items():
         rounding = 1e-5 * (high - low)
-        beyond |= (monthly.sum(axis=1) < low - rounding) | (monthly.sum(axis=1) > high + rounding)
+        beyond |= (variables[name] < low - rounding) | (variables[name] > high + rounding)
     return region_means(weather, beyond.astype(float), regions)
 
 

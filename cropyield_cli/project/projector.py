@@ -56,16 +56,11 @@ class Projector:
         thinned = posterior.draws.take(np.arange(count) * len(posterior.draws) // count)
         parameters = Parameters.stack([posterior.estimate, thinned])
         rest = parameters.technology(posterior.timeline, year)
-        predictor = Predictor(parameters.slopes, rest, job.study.models[step.model].response)
-        return cls(
-            step,
-            records,
-            posterior.design,
-            predictor,
-            year,
-            len(span(scenario.years or job.study.years)),
-            facts["ranges"],
-        )
+        model = job.study.models[step.model]
+        predictor, years = Predictor(parameters.slopes, rest, model.response), span(scenario.years or job.study.years)
+        by_month = model.family != "dbn" and model.terms.by == "month"
+        ranges = {name: ends for name, ends in facts["ranges"].items() if by_month or "_" not in name}
+        return cls(step, records, posterior.design, predictor, year, len(years), ranges)
 
     def baseline(self, weather: Weather, own: bool) -> Baseline:
         expected = self._expected(weather, self.records.latest_area())
@@ -100,9 +95,5 @@ class Projector:
         return expected_yields(self.predictor, terms, weather, area)
 
     def _start_day(self, weather: Weather) -> Floats:
-        days = (
-            weather.monthly["start_day"].max(axis=1)
-            if "start_day" in weather.monthly
-            else np.full(len(weather), np.nan)
-        )
+        days = weather.monthly.get("start_day", np.full((len(weather), 1), np.nan)).max(axis=1)
         return region_means(weather, days, len(self.records.places))

@@ -55,6 +55,7 @@ def test_seasons_beyond_the_fitted_range_are_counted_by_region():
     ranges = {"gdd": [50, 150], "edd": [0, 30], "precip": [0, 10]}
     shares = share_beyond(seasons([0, 0, 1, 1], [1, 2, 1, 2], [30.0, 31, 5, 6]), ranges, 3)
     np.testing.assert_equal(shares, [0.5, 0, np.nan])
+    assert share_beyond(seasons([0], [1], 5.0), ranges | {"edd_07": [0, 4]}, 1) == 1
 
 
 def test_variance_is_split_by_source_and_adds_up():
