@@ -41,7 +41,7 @@ def test_intervals_hold_the_true_change_under_warming_and_held_out_yields():
         held.append(lower < (true_effect(future) - true_effect(panel.weather)).mean() < upper)
         years += predict_held_out(fit, panel.in_years(test), "log", np.random.default_rng(seed))
     assert sum(held) >= 17
-    assert 0.93 <= covered(Predictions.join(years).rows).mean() <= 0.985
+    assert covered(Predictions.join(years).rows).mean() == pytest.approx(0.95, abs=0.03)
     assert covered(Predictions.join(years).totals).mean() >= 0.9
 
 
@@ -154,6 +154,14 @@ def test_awkward_panels_are_fitted_closely_with_finite_intervals(case):
 def test_a_region_without_yields_gets_no_prediction(panel):
     expected = fit_default(panel.take(panel.weather.region != 3)).posterior.expected(panel.weather)
     np.testing.assert_array_equal(np.isnan(expected), panel.weather.region == 3)
+
+
+def test_a_season_without_a_water_balance_is_left_out_and_counted():
+    panel = watered_panel(regions=5)
+    panel.weather.monthly["soil_water"][7, 1] = np.nan
+    fit = fit_default(panel)
+    assert list(np.flatnonzero(np.isnan(fit.posterior.expected(panel.weather)))) == [7]
+    assert fit.warnings[0].startswith("1 yields are left out")
 
 
 def test_the_saved_design_gives_the_same_terms(panel, fit):
