@@ -43,7 +43,7 @@ def fit_default(panel: Panel, settings: DefaultModel, request: Request) -> Fit:
 
 def _with_water_balance(panel: Panel, request: Request) -> tuple[Panel, tuple[str, ...]]:
     """Temperature and rain can each be complete enough while too few days have both."""
-    known = np.isfinite(panel.weather.monthly["soil_water"]).all(axis=1)
+    known = np.isfinite(panel.weather.monthly["soil_water"].sum(axis=1))
     if known.all():
         return panel, ()
     why = "a month has too few days with both temperature and rain for the water balance"
