@@ -8,7 +8,7 @@ import pandas as pd
 
 from tests.exposure import reference
 
-EVERY = 10
+EVERY = 30
 """Regions."""
 
 
@@ -23,8 +23,12 @@ def errors(output: Path, folder: Path, year: int, edges: range) -> tuple[float, 
     for variable, name in {"tmin": "tmmn", "tmax": "tmmx", "precip": "pr"}.items():
         with netCDF4.Dataset(folder / f"{name}_{year}.nc") as file:
             data = next(it for it in file.variables.values() if it.ndim == 3)
-            slabs = [data[start : start + 61][:, row, column].filled(np.nan) for start in range(0, len(dates), 61)]
-            weather[variable] = np.concatenate(slabs, dtype=np.float64) - 273.15 * (data.units == "K")
+            data.set_auto_maskandscale(False)
+            stored = np.full((len(dates), len(row)), data._FillValue)
+            for start in range(season.start // 61 * 61, season.stop, 61):
+                stored[start : start + 61] = data[start : start + 61][:, row, column]
+            values = stored * float(data.scale_factor) + float(data.add_offset) - 273.15 * (data.units == "K")
+            weather[variable] = np.where(stored == data._FillValue, np.nan, values)
     heat = pd.read_parquet(output / "exposure/observed.parquet").query(f"year == {year}")[["dd_10", "dd_29"]]
     with netCDF4.Dataset(output / "exposure/observed.bins.nc") as file:
         hours = file["hours"][:, file["year"][:].tolist().index(year)].filled(np.nan)

@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from cropyield_cli.datasets.grids.catalogue import HISTORICAL, Catalogue, GridFile
 from cropyield_cli.errors import UserError, listing, suggestion
 from cropyield_cli.exposure.cells import matching_cells
@@ -86,7 +88,7 @@ class Runs:
 def _span(own: Feed, lent: Feed | None) -> tuple[int, int]:
     """The first and last dates on which temperatures and rain, as far as there are any, all have data."""
     series = own.series | (lent.series if lent else {})
-    held = [it.dates for name, it in series.items() if name in CORE and it.files] or [own.files[0].dates]
+    held = [it.dates for name, it in series.items() if name in CORE and it.files] or [np.array(own.files[0].dates)]
     return max(int(dates[0]) for dates in held), min(int(dates[-1]) for dates in held)
 
 
