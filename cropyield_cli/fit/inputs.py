@@ -12,7 +12,7 @@ from cropyield_cli.errors import UserError, listing
 from cropyield_cli.fit.splits import Split, hottest_first, make_splits
 from cropyield_cli.models.panel import Panel, Weather
 from cropyield_cli.store.job import Job
-from cropyield_cli.study.families.common import PanelModel
+from cropyield_cli.study.families.common import Needs, PanelModel
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,11 @@ def read_inputs(job: Job, model: str) -> Inputs:
     by_area = isinstance(settings, PanelModel) and settings.weights == "area"
     if by_area and not records.has_area:
         raise UserError("`weights: area` needs harvested areas. Name their column in `yields.columns.area`.")
-    panel, excluded = _join(records, weather, settings.response == "log", by_area, job.study.needs_of(model).covariates)
+    panel, excluded = _join(records, weather, settings.response == "log", by_area, study.needs_of(model))
     by_heat = None
     if study.validation.hottest:
         first = ExposureTable(job.store.path(f"exposure/{study.observed_weather()[0]}.parquet"), records.places, study)
-        ranked, _ = _join(records, first.read(), in_logs=False, by_area=False, covariates=())
+        ranked, _ = _join(records, first.read(), in_logs=False, by_area=False, needs=Needs())
         by_heat = hottest_first(ranked.weather, ranked.area)
     splits = make_splits(study.validation, study.years, panel.years, study.seed, by_heat)
     return Inputs(records, weather, panel, excluded, splits)
@@ -60,30 +60,31 @@ def generator(job: Job, *purpose: object) -> np.random.Generator:
     return np.random.default_rng([job.study.seed, *(zlib.crc32(str(part).encode()) for part in purpose)])
 
 
-def _join(
-    records: Records, weather: Weather, in_logs: bool, by_area: bool, covariates: tuple[str, ...]
-) -> tuple[Panel, pd.DataFrame]:
+def _join(records: Records, weather: Weather, in_logs: bool, by_area: bool, needs: Needs) -> tuple[Panel, pd.DataFrame]:
     yields, area = records.yields, records.areas()
     seasons = pd.MultiIndex.from_arrays([weather.region, weather.year])
     season = seasons.get_indexer(pd.MultiIndex.from_frame(yields[["region", "year"]]))
+    # Temperature and rain can each be complete enough while too few days have both.
+    unbalanced = np.flatnonzero(np.isnan(weather.monthly["soil_water"]).any(axis=1)) if needs.water_balance else []
     faults = {
-        "the season's weather is incomplete": season < 0,
+        "a month of the season lacks temperature or rain": season < 0,
+        "too few days have both temperature and rain for the water balance": np.isin(season, unbalanced),
         "a yield of zero has no logarithm": in_logs & (yields["yield"] <= 0),
         "no harvested area to weight by": by_area & (area <= 0),
-    } | {f"no value of {name}": yields[name].isna() for name in covariates}
+    } | {f"no value of {name}": yields[name].isna() for name in needs.covariates}
     reason = np.select(list(faults.values()), list(faults), "")
     usable = reason == ""
     if not usable.any():
         raise UserError(
             f"none of the {len(yields):,} yields can be used: {listing(np.unique(reason))}. Check that the weather "
-            "covers `years` and the whole of `exposure.season`; ingest/excluded.parquet lists what was left out."
+            "has temperature and rain for `years` and the whole of `exposure.season`, or set `fill: climatology`."
         )
     left = yields[~usable]
     ids = np.array(records.places.ids)[left["region"]]
     excluded = pd.DataFrame({"region": ids, "year": left["year"].to_numpy(), "reason": reason[~usable]})
     values = yields["yield"].to_numpy(float)[usable]
     rows = replace(
-        weather.take(season[usable]), covariates={it: yields[it].to_numpy(float)[usable] for it in covariates}
+        weather.take(season[usable]), covariates={it: yields[it].to_numpy(float)[usable] for it in needs.covariates}
     )
     weight = area[usable] if by_area else np.ones(len(values))
     return Panel(records.places, rows, np.log(values) if in_logs else values, weight, area[usable]), excluded

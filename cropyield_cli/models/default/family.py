@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from cropyield_cli.errors import UserError
 from cropyield_cli.models.default.design import Responses, region_means
 from cropyield_cli.models.default.draws import draw_parameters
 from cropyield_cli.models.default.explain import explain
@@ -18,11 +17,9 @@ from cropyield_cli.models.panel import Floats, Panel
 from cropyield_cli.models.posterior import DEGREES, Fit, Parameters, Posterior, Request, Timeline
 from cropyield_cli.models.resampling import left_out_residuals
 from cropyield_cli.study.families.default import DefaultModel
-from cropyield_cli.study.validation import FEWEST_YEARS
 
 
 def fit_default(panel: Panel, settings: DefaultModel, request: Request) -> Fit:
-    panel, warnings = _with_water_balance(panel, request)
     timeline, circles = _timeline(panel, settings, request.last_year), Circles.of(panel)
     left_out = _idle_covariates(panel, settings.terms.covariates, timeline)
     covariates = [name for name in settings.terms.covariates if name not in left_out]
@@ -38,20 +35,7 @@ def fit_default(panel: Panel, settings: DefaultModel, request: Request) -> Fit:
     noise = ShapedShocks.learn(panel, terms, residuals, posterior, learnt.choice.shared_error)
     facts = {"recipe": settings.recipe, "penalty": learnt.choice.penalty / len(panel), "technology_step_sd": step_sd}
     tables = explain(panel, posterior, learnt.design, terms) if request.final else {}
-    return Fit(posterior, noise, left_out, facts, warnings, tables=tables)
-
-
-def _with_water_balance(panel: Panel, request: Request) -> tuple[Panel, tuple[str, ...]]:
-    """Temperature and rain can each be complete enough while too few days have both."""
-    known = np.isfinite(panel.weather.monthly["soil_water"].sum(axis=1))
-    if known.all():
-        return panel, ()
-    why = "a month has too few days with both temperature and rain for the water balance"
-    if len(np.unique(panel.weather.year[known])) < FEWEST_YEARS:
-        raise UserError(
-            f"too few years are left: in {(~known).sum():,} of {len(panel):,} seasons {why}. Set `fill: climatology`."
-        )
-    return panel.take(known), (f"{(~known).sum():,} yields are left out: {why}",) if request.final else ()
+    return Fit(posterior, noise, left_out, facts, tables=tables)
 
 
 def _fits(panel: Panel, terms: Floats, learnt: Learnt, technology: Technology) -> tuple[Parameters, Parameters, float]:

@@ -156,14 +156,6 @@ def test_a_region_without_yields_gets_no_prediction(panel):
     np.testing.assert_array_equal(np.isnan(expected), panel.weather.region == 3)
 
 
-def test_a_season_without_a_water_balance_is_left_out_and_counted():
-    panel = watered_panel(regions=5)
-    panel.weather.monthly["soil_water"][7, 1] = np.nan
-    fit = fit_default(panel)
-    assert list(np.flatnonzero(np.isnan(fit.posterior.expected(panel.weather)))) == [7]
-    assert fit.warnings[0].startswith("1 yields are left out")
-
-
 def test_the_saved_design_gives_the_same_terms(panel, fit):
     design, future = fit.posterior.design, warmed(panel.weather, 3)
     restored = restore_design("Responses", json.loads(json.dumps(asdict(design))))
