@@ -1,5 +1,6 @@
 """Arguments in, messages out. A stage is imported only when it runs."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -213,6 +214,8 @@ def main() -> None:
     # Our own threads do the parallel work; a threaded BLAS would fight them and make sums depend on the core count.
     for library in ("OPENBLAS", "OMP", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
+    # Imports and figures make millions of lasting objects, which the usual threshold would rescan again and again.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="cropyield")
     except UserError as error:

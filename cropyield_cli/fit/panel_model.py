@@ -22,7 +22,7 @@ from cropyield_cli.store.job import Job
 from cropyield_cli.study.study import AnyPanelModel
 from cropyield_cli.threads import in_order
 
-FOLD_DRAWS = 200
+FOLD_DRAWS = 100
 """Parameter draws in a fold. Each is used several times, with new noise, which is the larger part of a prediction."""
 
 

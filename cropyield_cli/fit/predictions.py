@@ -39,7 +39,7 @@ def predict_held_out(fit: Fit, test: Panel, response: Response, rng: np.random.G
     years = []
     for year in test.years:
         rows = test.take(in_year := test.weather.year == year)
-        drawn = np.resize(fit.posterior.drawn(rows.weather), (PREDICTIVE_DRAWS, len(rows)))
+        drawn = np.resize(fit.posterior.drawn(rows.weather).astype(np.float32), (PREDICTIVE_DRAWS, len(rows)))
         drawn += fit.noise.draw(rng, PREDICTIVE_DRAWS, rows.weather, rows.area)
         yields = (as_yield(values, response) for values in (expected[in_year], drawn, rows.response))
         years.append(summarise_year(rows.places, rows.weather, rows.area, *yields))
@@ -68,7 +68,7 @@ def _columns(predicted: Floats, draws: Floats, observed: Floats | None) -> dict[
     if observed is None:
         return dict(zip(("predicted", "lower", "upper"), (predicted, *interval(draws)), strict=True))
     lower, upper, crps = interval_and_crps(draws, observed)
-    return {"observed": observed, "predicted": predicted, "lower": lower, "upper": upper, "crps": crps}
+    return {"observed": observed, "predicted": predicted, "lower": lower, "upper": upper, "crps": crps.astype(float)}
 
 
 def morans_i(values: Floats, positions: Floats) -> float:

@@ -15,8 +15,9 @@ def interval(draws: Floats) -> tuple[Floats, Floats]:
 def interval_and_crps(draws: Floats, observed: Floats) -> tuple[Floats, Floats, Floats]:
     """The interval of (draw, row) draws, and their continuous ranked probability score: E|X − y| − E|X − X'| / 2."""
     ordered, count = _in_order(draws), len(draws)
-    ranks = (2 * np.arange(count) - count + 1) / count**2
-    return *_tails(ordered), np.abs(ordered - observed[:, None]).mean(axis=1) - ordered @ ranks
+    ranks = (2 * np.arange(count) - count + 1) / count**2  # they add up to zero, so errors serve as well as draws
+    errors = ordered - observed[:, None].astype(ordered.dtype)
+    return *_tails(ordered), np.abs(errors).mean(axis=1) - errors @ ranks.astype(errors.dtype)
 
 
 def weighted_interval(draws: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -9,13 +9,14 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from cropyield_cli.models.panel import Floats, Integers, Mask, Panel
 from cropyield_cli.models.posterior import Parameters, Timeline
 
 SINGULAR = 1e-11
 """A column is collinear when earlier ones leave less than this share of its sum of squares."""
-BATCH_VALUES = 1_000_000
+BATCH_VALUES = 500_000
 
 
 @dataclass(frozen=True)
@@ -52,19 +53,13 @@ class Moments:
         sums = cells * weights[..., None]
         return cls(timeline, panel.years, centre, scale, contrasts, cells.mT @ sums, sums, weights)
 
-    @cached_property
-    def membership(self) -> Floats:
-        """(unit, region), sparse: sums regions into the units that share a trend."""
-        from scipy.sparse import csr_array
-
-        unit = self.timeline.unit
-        return csr_array((np.ones(len(unit)), (unit, np.arange(len(unit)))))
-
-    def by_unit(self, values: Floats) -> Floats:
-        """Sums (draw, region, ...) to (draw, unit, ...)."""
-        flat = np.moveaxis(values, 1, 0).reshape(values.shape[1], -1)
-        totals = self.membership @ flat
-        return np.moveaxis(totals.reshape(len(totals), len(values), *values.shape[2:]), 0, 1)
+    def by_unit(self, values: Floats, factors: Floats | float = 1.0) -> Floats:
+        """Sums (draw, region, ...) values, times (draw, region) factors, into the units that share a trend."""
+        unit, (draws, regions, *further) = self.timeline.unit, values.shape
+        units = int(unit.max()) + 1
+        rows, columns = (np.arange(draws)[:, None] * units + unit).ravel(), np.arange(draws * regions + 1)
+        summing = csc_array((np.broadcast_to(factors, (draws, regions)).ravel(), rows, columns))
+        return (summing @ values.reshape(draws * regions, -1)).reshape(draws, units, *further)
 
     @cached_property
     def unit_sums(self) -> Floats:
@@ -91,9 +86,11 @@ class Moments:
         powers = self.timeline.powers(self.years)
         totals = year_weights @ self.weights
         per_weight = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
-        sums = np.tensordot(year_weights, self.sums, 1)
-        means = sums * per_weight[..., None]
-        products = np.tensordot(year_weights, self.products, 1) - sums.mT @ means
+        means = np.tensordot(year_weights, self.sums, 1)
+        root = np.sqrt(per_weight)[..., None]
+        means *= root  # halfway to the means, where the product is symmetric and so half the work
+        products = np.tensordot(year_weights, self.products, 1) - means.mT @ means
+        means *= root
 
         timed = year_weights[:, None, :] * powers.T
         time_sums = (timed @ self.weights).mT
@@ -102,7 +99,7 @@ class Moments:
         time_products = raw - self.by_unit(time_sums[..., None] * time_means[..., None, :])
         with_time = np.moveaxis(np.tensordot(timed, self.unit_sums, 1), 1, 2)
         for power in range(self.timeline.degree):
-            with_time[:, :, power] -= self.by_unit(time_sums[..., power, None] * means)
+            with_time[:, :, power] -= self.by_unit(means, time_sums[..., power])
         trend_root = inverse_root(time_products, np.diagonal(raw, axis1=-2, axis2=-1))
         trend_cross = trend_root @ with_time
         flat = trend_cross.reshape(len(products), -1, products.shape[-1])

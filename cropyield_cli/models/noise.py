@@ -59,12 +59,15 @@ class YearShocks:
         mix = rng.standard_normal((count, years)) * np.sqrt(BLEND / years)
         mix[np.arange(count), rng.integers(years, size=count)] += rng.choice([-1, 1], count) * np.sqrt(1 - BLEND)
         mix *= student_scale(rng, count, years)[:, None]
-        return mix @ self.fields[:, weather.region] + self.sd[weather.region] * _normals(rng, count, len(weather))
+        noise = _normals(rng, count, len(weather))
+        noise *= self.sd[weather.region].astype(np.float32)
+        noise += mix.astype(np.float32) @ self.fields[:, weather.region].astype(np.float32)
+        return noise
 
 
 def _normals(rng: np.random.Generator, count: int, rows: int) -> Floats:
     """In mirrored pairs, which halves the cost and centres them exactly."""
-    half = rng.standard_normal((-(-count // 2), rows))
+    half = rng.standard_normal((-(-count // 2), rows), np.float32)
     return np.concatenate([half, -half])[:count]
 
 

@@ -56,7 +56,7 @@ class Page:
     def _figure(self, figure: Figure) -> dict[str, Any]:
         drawing, png = figure.drawing, self._draft.path(f"report/figures/{figure.name}.png")
         if self._simulated:
-            drawing.text(0.003, 0.003, "Simulated data", fontsize=6.5, color="#666666", va="bottom")
+            drawing.text(0.003, 0.003, "Simulated data", fontsize=8, color="#666666", va="bottom")
         # Laid out once: saving would otherwise draw the figure twice for each format.
         if layout := drawing.get_layout_engine():
             layout.execute(drawing)

@@ -77,7 +77,7 @@ def inclusion(coefficients: Mapping[str, pd.DataFrame]) -> Figure:
     for index, model in enumerate(table):
         x = np.arange(len(table)) - 0.4 + index * width
         axes.bar(x, table[model], width, align="edge", color=style.colour(index), label=model)
-    axes.set_xticks(range(len(table)), table.index, rotation=90, fontsize=min(8, 380 / len(table)))
+    axes.set_xticks(range(len(table)), table.index, rotation=90, fontsize=min(9, 440 / len(table)))
     axes.set(ylabel="Inclusion probability", ylim=(0, 1), xlim=(-1, len(table)))
     style.legend_above(figure, axes)
     return figure
@@ -120,7 +120,7 @@ def trends(table: pd.DataFrame, unit: str) -> Figure:
                 (1.02, height),
                 textcoords="axes fraction",
                 arrowprops=leader,
-                fontsize=7,
+                fontsize=8,
                 va="center",
             )
     axes.set(xlabel="Harvest year", ylabel=f"Gain since {lines.index[0]} ({unit})")

@@ -17,15 +17,16 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 BLUE, ORANGE, GREY = COLOURS[0], COLOURS[1], COLOURS[-1]
 DIVERGING = "RdBu"
 STYLE: dict[Any, Any] = {
-    "font.size": 8,
-    "axes.titlesize": 8.5,
+    "font.family": ["STIXGeneral", "DejaVu Sans"],  # both come with matplotlib; the first is far quicker to embed
+    "font.size": 9.5,
+    "axes.titlesize": 10,
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
     "axes.formatter.useoffset": False,
-    "figure.labelsize": 8.5,
+    "figure.labelsize": 9.5,
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "lines.markersize": 3,
