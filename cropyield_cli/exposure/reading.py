@@ -12,7 +12,7 @@ from cropyield_cli.datasets.plausible import RANGES, impossible
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure.cells import matching_cells
 from cropyield_cli.exposure.chunks import layout_of, read_box
-from cropyield_cli.exposure.decoding import decode
+from cropyield_cli.exposure.decoding import Runs, decode, runs_of
 from cropyield_cli.exposure.kernels import Indices, Reals
 from cropyield_cli.exposure.sources import ABSENT, Feed, Series
 from cropyield_cli.exposure.tiles import Shares
@@ -53,11 +53,11 @@ def tile_shape(feed: Feed) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class _Frame:
-    """The box around a tile's cells in one grid, and each entry's place within it."""
+    """The box around a tile's cells in one grid, and where its entries lie within it."""
 
     rows: slice
     columns: slice
-    places: NDArray[np.uint32]
+    runs: Runs
 
     @property
     def cells(self) -> int:
@@ -110,7 +110,7 @@ class TileReader:
             if not self._feed.grids:  # whole lines of sites need no copy
                 columns = slice(0, layout_of(self._feed.folder, file).shape[2])
             places = (row - rows.start) * (columns.stop - columns.start) + column - columns.start
-            self._frames[file.grid] = _Frame(rows, columns, places.astype(np.uint32))
+            self._frames[file.grid] = _Frame(rows, columns, runs_of(places))
         return self._frames[file.grid]
 
     def _matched(self, file: GridFile) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -129,7 +129,7 @@ class TileReader:
             # Padded, since each length of tuple is compiled apart.
             missing = tuple(np.array([*file.missing, np.nan, np.nan][: max(len(file.missing), 2)], np.float32))
         rule = np.array([file.scale, file.offset, least, most], np.float32)
-        if not decode(stored, self._frame(file).places, missing, rule, weather):
+        if not decode(stored, self._frame(file).runs, missing, rule, weather):
             day, entry = np.argwhere(impossible(file.variable, weather))[0]
             grid = self._feed.grids.get(self._feed.grid)
             lon = f", {grid.lon[self._shares.column[entry]]:.3f}°E" if grid else ""

@@ -58,10 +58,10 @@ class YearShocks:
         years = len(self.fields)
         mix = rng.standard_normal((count, years)) * np.sqrt(BLEND / years)
         mix[np.arange(count), rng.integers(years, size=count)] += rng.choice([-1, 1], count) * np.sqrt(1 - BLEND)
-        mix *= student_scale(rng, count, years)[:, None]
         noise = _normals(rng, count, len(weather))
         noise *= self.sd[weather.region].astype(np.float32)
         noise += mix.astype(np.float32) @ self.fields[:, weather.region].astype(np.float32)
+        noise *= student_scale(rng, count, years)[:, None].astype(np.float32)
         return noise
 
 

@@ -115,9 +115,13 @@ def test_change_factors_and_climate_runs_without_humidity(tmp_path):
 
     effects = table(output, "fit/net/coefficients").set_index("term")["estimate"]
     observed = table(output, "exposure/observed").groupby("region")[effects.index].mean()
-    for scenario, source in {"run": "model", "deltas": "observed"}.items():
-        future = table(output, f"exposure/scenarios/{scenario}/{source}").groupby("region").mean(numeric_only=True)
-        shift = (future - observed)[effects.index].fillna(0) @ effects
+    future = table(output, "exposure/scenarios/run/model").groupby("region").mean(numeric_only=True)
+    # Change factors are set against the very years that they act on, so only their two degrees remain.
+    shifts = {
+        "run": (future - observed)[effects.index].fillna(0) @ effects,
+        "deltas": pd.Series([2 * effects["temperature"]] * 3),
+    }
+    for scenario, shift in shifts.items():
         regions = table(output, f"project/{scenario}/net/regions")
         assert (regions["projected"] - regions["baseline"]).tolist() == pytest.approx(shift.tolist(), abs=1e-4)
         assert shift.abs().min() > 0.1
