@@ -1,5 +1,6 @@
 """Arguments in, messages out. A stage is imported only when it runs."""
 
+import atexit
 import gc
 import os
 import sys
@@ -216,6 +217,8 @@ def main() -> None:
         os.environ[f"{library}_NUM_THREADS"] = "1"
     # Imports and figures make millions of lasting objects, which the usual threshold would rescan again and again.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # nor need they be scanned once more on the way out
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # looking for them reads every installed package's metadata
     try:
         app(prog_name="cropyield")
     except UserError as error:

@@ -16,7 +16,6 @@ class Section(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
-        defer_build=True,
     )
 
     @model_validator(mode="before")
