@@ -58,9 +58,9 @@ def scratch(name: str) -> Path:
 
 
 def reference_folder() -> Path:
-    if folder := os.environ.get("CROPYIELD_REFERENCE_DIR"):
-        return Path(folder).resolve()
-    _skip("CROPYIELD_REFERENCE_DIR is not set, so the real data are not at hand")
+    if not (folder := os.environ.get("CROPYIELD_REFERENCE_DIR")):
+        _skip("CROPYIELD_REFERENCE_DIR is not set, so the real data are not at hand")
+    return Path(folder).resolve()
 
 
 def python_peer(name: str, *requirements: str) -> Path:
