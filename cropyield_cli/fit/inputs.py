@@ -65,7 +65,7 @@ def _join(records: Records, weather: Weather, in_logs: bool, by_area: bool, need
     seasons = pd.MultiIndex.from_arrays([weather.region, weather.year])
     season = seasons.get_indexer(pd.MultiIndex.from_frame(yields[["region", "year"]]))
     # Temperature and rain can each be complete enough while too few days have both.
-    unbalanced = np.flatnonzero(np.isnan(weather.monthly["soil_water"]).any(axis=1)) if needs.water_balance else []
+    unbalanced = np.flatnonzero(np.isnan(weather.monthly["soil_water"]).any(axis=1)) if needs.water_balance else ()
     faults = {
         "a month of the season lacks temperature or rain": season < 0,
         "too few days have both temperature and rain for the water balance": np.isin(season, unbalanced),
