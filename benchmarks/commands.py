@@ -136,7 +136,7 @@ def print_costs(sizes: list[str], costs: list[dict[str, Cost]]) -> None:
 
 def main() -> None:
     folder = scratch("commands/warm-up")  # compiles the kernels
-    study = made_once(folder, lambda: write_table_study(folder, 9, models=FAMILIES, validation={"folds": 2}))
+    study = made_once(folder, lambda: write_table_study(folder, 9, models=FAMILIES, validation={"folds": 5}))
     measure([*CROPYIELD, "run", study, "--until", "fit"])
     print("30 years of table weather, ten folds and two warming scenarios; ols, lasso, bvs and bma have 56 terms.\n")
     print_costs([f"{count:,} regions" for count in REGIONS], [time_stages(count) for count in REGIONS])
