@@ -1,4 +1,4 @@
-"""What every benchmark needs: whole-process measurements, peers in their own environments, and a table."""
+"""What every benchmark needs: medians of repeated measurements, peers in their own environments, and a table."""
 
 import os
 import shutil
@@ -6,14 +6,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from statistics import median
+from typing import NoReturn, Self
 
 ROOT = Path(__file__).resolve().parent.parent
-PEERS = ROOT / ".peers"
 CROPYIELD = [sys.executable, "-m", "cropyield_cli"]
+REPEATS = int(os.environ.get("CROPYIELD_BENCH_REPEATS", 3))
 
 # A child inherits its parent's peak memory, so a small process stands between the benchmark and what it measures.
 _LAUNCHER = """
@@ -25,20 +26,54 @@ sys.exit(status)
 """
 
 
+class Median(float):
+    """The median of repeated measurements. It is formatted with their range, as in `3.5 (3.4 to 3.9)`."""
+
+    values: list[float]
+
+    def __new__(cls, values: Iterable[float]) -> Self:
+        values = [float(it) for it in values]
+        self = super().__new__(cls, median(values))
+        self.values = values
+        return self
+
+    def __format__(self, spec: str) -> str:
+        middle, low, high = (format(it, spec) for it in (float(self), min(self.values), max(self.values)))
+        return f"{middle} ({low} to {high})" if len(self.values) > 1 else middle
+
+
 @dataclass(frozen=True)
 class Cost:
-    wall: float
-    cpu: float
+    """What the runs of a command took, and what each of them printed."""
+
+    wall: Median
+    cpu: Median
     megabytes: float
-    stdout: str
+    outputs: list[str]
+
+    @property
+    def stdout(self) -> str:
+        return self.outputs[-1]
 
 
 def measure(command: Sequence[object], repeats: int = 1) -> Cost:
-    """The run with the median wall time."""
-    return sorted((_run(command) for _ in range(repeats)), key=lambda cost: cost.wall)[repeats // 2]
+    wall, cpu, megabytes, outputs = zip(*(_run(command) for _ in range(repeats)), strict=True)
+    return Cost(Median(wall), Median(cpu), median(megabytes), list(outputs))
 
 
-def _run(command: Sequence[object]) -> Cost:
+def cpu_seconds(work: Callable[[], object], repeats: int = REPEATS) -> Median:
+    """The CPU time of a call in this process, after a first call that loads libraries and kernels."""
+
+    def once() -> float:
+        started = time.process_time()
+        work()
+        return time.process_time() - started
+
+    work()
+    return Median(once() for _ in range(repeats))
+
+
+def _run(command: Sequence[object]) -> tuple[float, float, float, str]:
     with tempfile.NamedTemporaryFile("r") as usage:
         launch = [sys.executable, "-S", "-c", _LAUNCHER, usage.name, *map(str, command)]
         started = time.perf_counter()
@@ -47,7 +82,7 @@ def _run(command: Sequence[object]) -> Cost:
         if result.returncode:
             raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
         cpu, peak = map(float, usage.read().split())
-    return Cost(wall, cpu, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, result.stdout)
+    return wall, cpu, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, result.stdout
 
 
 def scratch(name: str) -> Path:
@@ -65,9 +100,9 @@ def reference_folder() -> Path:
 
 def python_peer(name: str, *requirements: str) -> Path:
     """The interpreter of an environment that holds the peer."""
-    python = PEERS / name / "bin" / "python"
-    venv = [sys.executable, "-m", "venv", PEERS / name]
-    _install_once(name, venv, [python, "-m", "pip", "install", "--quiet", *requirements])
+    folder = scratch("peers") / name
+    python = folder / "bin" / "python"
+    _install_once(folder, [sys.executable, "-m", "venv", folder], [python, "-m", "pip", "install", "-q", *requirements])
     return python
 
 
@@ -75,12 +110,13 @@ def r_peer(name: str, *packages: str) -> Path:
     """The Rscript of a conda-forge environment that holds the peer."""
     if not shutil.which("micromamba"):
         _skip(f"micromamba is needed to install {', '.join(packages)}")
-    _install_once(name, ["micromamba", "create", "-qy", "-p", PEERS / name, "-c", "conda-forge", *packages])
-    return PEERS / name / "bin" / "Rscript"
+    folder = scratch("peers") / name
+    _install_once(folder, ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *packages])
+    return folder / "bin" / "Rscript"
 
 
-def _install_once(name: str, *commands: Sequence[object]) -> None:
-    installed = PEERS / name / "installed"
+def _install_once(folder: Path, *commands: Sequence[object]) -> None:
+    installed = folder / "installed"
     if not installed.exists():
         for command in commands:
             subprocess.run(list(map(str, command)), check=True, stdout=sys.stderr)
