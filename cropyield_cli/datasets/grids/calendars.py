@@ -7,6 +7,8 @@ from functools import cache
 from typing import Any
 
 import cftime
+import numpy as np
+from numpy.typing import NDArray
 
 from cropyield_cli.datasets.grids.catalogue import DAY, Calendar
 
@@ -27,6 +29,11 @@ CALENDARS: dict[str, Calendar] = {
 
 def number(moment: Any) -> int:
     return moment.year * 10_000 + moment.month * 100 + moment.day
+
+
+def month_of(dates: NDArray[np.int64]) -> NDArray[np.int64]:
+    """0 for January to 11 for December."""
+    return dates // 100 % 100 - 1
 
 
 def moment(date: int, calendar: str) -> cftime.datetime:
