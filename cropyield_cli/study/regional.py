@@ -1,8 +1,8 @@
 """Settings for the small tables that are keyed by region: a crop calendar, a predictor, and this year's areas."""
 
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from cropyield_cli.study.base import Keep, Paths
 from cropyield_cli.study.source import DatedTable, known_keys
@@ -34,6 +34,8 @@ class PredictorTable(RegionalTable):
     """A value by region and date, at any step, such as satellite greenness."""
 
     roles = ("date", "year", "month", "day", "day_of_year", "value")
+    days: Annotated[int, Field(ge=1, le=366)] | None = None
+    """How many days each value stands for, from its date: 1 if it is known on that date. By default, the dates tell."""
 
 
 class AreaTable(RegionalTable):
