@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from cropyield_cli import __version__
+from cropyield_cli.datasets.grids.calendars import month_of
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure import cache, quantile_mapping
 from cropyield_cli.exposure.engine import Pass, batches_of, tiles_of
@@ -35,11 +36,6 @@ if TYPE_CHECKING:
 HISTORY = 0
 """The number of the history among a member's periods."""
 MEANS = ("observed", "raw", "adjusted")
-
-
-def month_of(dates: Indices) -> Indices:
-    """0 to 11, from YYYYMMDD."""
-    return dates // 100 % 100 - 1
 
 
 def series_of(run: Run) -> dict[str, Series]:

@@ -14,8 +14,9 @@ import numpy as np
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure import cache, derived, kernels
+from cropyield_cli.exposure.completion import bridged
 from cropyield_cli.exposure.kernels import CAPACITY, Days, Indices, Reals
-from cropyield_cli.exposure.measures import HEAT, SEEN, WATER, Measures
+from cropyield_cli.exposure.measures import HEAT, WATER, Measures
 from cropyield_cli.exposure.periods import PeriodSums, SeasonPlan
 from cropyield_cli.exposure.read.reader import Itinerary, TileReader, itinerary, tile_shape
 from cropyield_cli.exposure.read.sources import Feed, Run
@@ -204,16 +205,8 @@ class Pass:
         for name, means in plan.forecast.items():
             foretold = means[1, days].take(tile.shares.region, axis=1)
             weather[name] = np.where(np.isnan(foretold), weather.get(name, foretold), foretold)
-        seen = (plan.window.dates[days] <= plan.window.seen_until)[:, None].astype(np.float32)
-        held = [name for name in CORE if name in weather and (RAIN if name == RAIN else HEAT) in self.measures.held]
-        if not any(np.isnan(values.min()) for values in weather.values()):
-            return weather | {SEEN: seen.repeat(len(tile.slot), axis=1)}
-        gaps = {name: np.isnan(values) for name, values in weather.items()}
-        gaps["tmin"] = gaps["tmax"] = gaps["tmin"] | gaps["tmax"]
-        (spare,) = plan.spare.read(tile, reader, [days])
-        bridged = weather | {name: np.where(gaps[name], values, weather[name]) for name, values in spare.items()}
-        # Cells that never have data, such as those at sea, count neither way.
-        return bridged | {SEEN: seen * ~np.any([gaps[it] for it in held], axis=0) + 0 * bridged[held[0]]}
+        spare, is_past = plan.spare.read(tile, reader, [days]), plan.window.dates[days] <= plan.window.seen_until
+        return bridged(weather, partial(next, spare), is_past, self.measures)
 
 
 class _TileSums:

@@ -9,9 +9,10 @@ import pyarrow.parquet as pq
 
 from cropyield_cli.artifacts import exposure as artifacts
 from cropyield_cli.artifacts.exposure import OBSERVED, Baseline
+from cropyield_cli.datasets.grids.calendars import month_of
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure import cache
-from cropyield_cli.exposure.bias import Training, bias_table, month_of, run_tasks
+from cropyield_cli.exposure.bias import Training, bias_table, run_tasks
 from cropyield_cli.exposure.climate_models import SAME_YEARS, ClimateModels, WeatherPair, bias_folder
 from cropyield_cli.exposure.engine import Pass
 from cropyield_cli.exposure.kernels import Indices

@@ -7,6 +7,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from cropyield_cli.datasets.grids.calendars import month_of
 from cropyield_cli.exposure.derived import mean_saturation
 from cropyield_cli.exposure.kernels import ZERO, Days, Indices, Reals, larger, smaller, vectorised
 from cropyield_cli.variables import variable
@@ -41,7 +42,7 @@ class Change:
         return hashlib.sha256(self.amounts.tobytes()).hexdigest()
 
     def apply(self, weather: Days, dates: Indices, region: Indices) -> Days:
-        month = dates // 100 % 100 - 1
+        month = month_of(dates)
         on_tmin, on_tmax, on_rain = np.ascontiguousarray(self.amounts)
         changed = weather | {name: np.empty_like(weather[name]) for name in ("tmin", "tmax")}
         _shift(weather["tmin"], weather["tmax"], month, region, on_tmin, on_tmax, changed["tmin"], changed["tmax"])
