@@ -142,7 +142,8 @@ VARIABLES = {
         refined_by=("humidity", "dewpoint"),
     ),
 }
-TEMPERATURES, RAIN = ("tmin", "tmax"), "precip"
+TMIN, TMAX, RAIN = "tmin", "tmax", "precip"
+TEMPERATURES = (TMIN, TMAX)
 CORE = (*TEMPERATURES, RAIN)
 """The variables that every exposure table has columns for."""
 
