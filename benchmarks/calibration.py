@@ -23,8 +23,8 @@ from cropyield_cli.models.panel import Floats, Panel, Weather
 from cropyield_cli.models.posterior import Request
 from cropyield_cli.models.uncertainty import interval
 from cropyield_cli.pipeline import make_job
-from cropyield_cli.simulate.table_study import write_table_study
 from cropyield_cli.study.families.default import DefaultModel
+from tests.simulate.table_study import write_table_study
 
 WARMING = (2, 4)
 SHORT_RECORDS = ((1, 6), (1, 8), (1, 30), (8, 6), (8, 20))

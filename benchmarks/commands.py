@@ -12,11 +12,12 @@ import yaml
 
 from benchmarks.harness import CROPYIELD, ROOT, Cost, measure, print_table, scratch
 from cropyield_cli.datasets.grids.calendars import days_of
-from cropyield_cli.simulate import grid_layouts, station_layouts, yield_layouts
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.prism_layout import write_prism
+from cropyield_cli.simulate.netcdf import write_metdata
 from cropyield_cli.simulate.regions import simulate_regions, write_regions
-from cropyield_cli.simulate.table_study import write_table_study
+from tests.simulate import grid_layouts, station_layouts, yield_layouts
+from tests.simulate.prism_layout import write_prism
+from tests.simulate.table_study import write_table_study
 
 REGIONS = (30, 300, 3000)
 YEARS = (3, 30)
@@ -79,7 +80,7 @@ def time_stages(regions: int) -> dict[str, Cost]:
 def write_weather(folder: Path, years: range) -> None:
     field, regions = Field.covering(STATE, 1 / 24), simulate_regions(60, STATE)
     write_regions(folder / "regions.geojson", regions)
-    grid_layouts.write_metdata(folder / "metdata", field, years)
+    write_metdata(folder / "metdata", field, years)
     grid_layouts.write_topowx(folder / "topowx", field, years)
     grid_layouts.write_maca(folder / "maca", field, years, experiment="historical")
     grid_layouts.write_nex_gddp(folder / "nex-gddp", field, years, experiment="historical")

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 import cropyield_cli as cy
-from cropyield_cli.simulate.table_study import write_places_and_weather, write_table_study
 from cropyield_cli.simulate.yields import WARMING, simulate_shocks, simulate_yields
 from cropyield_cli.study.base import span
+from tests.simulate.table_study import write_places_and_weather, write_table_study
 
 REGIONS, YEARS, SCENARIO = 24, (1991, 2020), "plus-2c"
 MODELS = {"ols": {"family": "ols", "draws": 400}, "default": {"family": "default", "draws": 400}}

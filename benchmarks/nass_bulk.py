@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import CROPYIELD, measure, print_table, scratch
-from cropyield_cli.simulate.yield_layouts import nass_rows
+from tests.simulate.yield_layouts import nass_rows
 
 COUNTIES = [f"{state:02}{county:03}" for state in range(1, 21) for county in range(1, 101, 2)]
 YEARS = range(1996, 2021)

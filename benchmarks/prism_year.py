@@ -13,8 +13,8 @@ from benchmarks.exposure_parts.data import regions
 from benchmarks.harness import CROPYIELD, measure, print_table, scratch
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.prism_layout import write_prism
-from cropyield_cli.simulate.regions import coastline
+from tests.simulate.country import coastline
+from tests.simulate.prism_layout import write_prism
 
 YEAR = 2011
 MEASURES = ["dd_10", "dd_29", "precip"]

@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import cropyield_cli as cy
 from cropyield_cli.fit import stage
-from cropyield_cli.simulate.table_study import write_table_study
 from cropyield_cli.threads import THREAD_VARIABLES
+from tests.simulate.table_study import write_table_study
 
 RELEASES = sorted(Path(__file__).with_name("released").glob("*.tar.xz"))
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from cropyield_cli.simulate.table_study import write_table_study
 from cropyield_cli.study.document import parse
 from cropyield_cli.study.json_schema import json_schema
+from tests.simulate.table_study import write_table_study
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]

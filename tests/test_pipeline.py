@@ -15,9 +15,9 @@ import pytest
 
 from cropyield_cli import __version__
 from cropyield_cli.errors import UserError
-from cropyield_cli.simulate.table_study import write_table_study
 from cropyield_cli.store.store import Store
 from tests.running import run_study
+from tests.simulate.table_study import write_table_study
 
 MODELS = {"m1": {"family": "ols"}, "m2": {"family": "ols", "terms": {"interactions": True}}}
 COMMAND = [sys.executable, "-m", "cropyield_cli"]

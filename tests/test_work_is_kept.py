@@ -10,9 +10,9 @@ import pytest
 
 import cropyield_cli as cy
 from cropyield_cli.pipeline import Limits, make_job, run_stages, stages_until, status
-from cropyield_cli.simulate.table_study import write_table_study
 from cropyield_cli.store.store import Store
 from cropyield_cli.study import files
+from tests.simulate.table_study import write_table_study
 
 
 def run(study, *changes, output=None, until="project", force=False):

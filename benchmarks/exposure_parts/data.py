@@ -7,9 +7,10 @@ from pathlib import Path
 import netCDF4
 
 from benchmarks.harness import scratch
-from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.grid_layouts import write_maca, write_metdata
-from cropyield_cli.simulate.regions import coastline, simulate_regions, write_regions
+from cropyield_cli.simulate.netcdf import write_metdata
+from cropyield_cli.simulate.regions import simulate_regions, write_regions
+from tests.simulate.country import coastline, national_field
+from tests.simulate.grid_layouts import write_maca
 
 REGIONS = 3100
 METDATA_YEARS = (2001, 2003)
@@ -32,7 +33,7 @@ def regions() -> Path:
 
 def metdata() -> Path:
     first, last = METDATA_YEARS
-    return once("metdata", lambda folder: write_metdata(folder, Field.national(), range(first, last + 1)))
+    return once("metdata", lambda folder: write_metdata(folder, national_field(), range(first, last + 1)))
 
 
 def later_metdata() -> Path:
@@ -51,4 +52,4 @@ def later_metdata() -> Path:
 
 def maca() -> Path:
     first, last = MACA_YEARS
-    return once("maca", lambda folder: write_maca(folder, Field.national(), range(first, last + 1)))
+    return once("maca", lambda folder: write_maca(folder, national_field(), range(first, last + 1)))

@@ -10,7 +10,8 @@ import xarray as xr
 from benchmarks.exposure_parts.data import once
 from cropyield_cli.simulate.field import Field
 from cropyield_cli.simulate.netcdf import SIMULATED
-from cropyield_cli.simulate.regions import coastline, simulate_regions, write_regions
+from cropyield_cli.simulate.regions import simulate_regions, write_regions
+from tests.simulate.country import coastline
 
 YEAR, REGIONS = 2001, 1500
 FIELD = Field(np.arange(-11, 41.1, 0.25), np.arange(71, 34.9, -0.25))

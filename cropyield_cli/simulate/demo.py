@@ -69,8 +69,8 @@ def _simulate(folder: Path) -> None:
     import yaml
 
     from cropyield_cli.simulate.field import Field
-    from cropyield_cli.simulate.grid_layouts import write_metdata
     from cropyield_cli.simulate.grid_totals import regional_totals
+    from cropyield_cli.simulate.netcdf import write_metdata
     from cropyield_cli.simulate.regions import simulate_regions, write_regions
     from cropyield_cli.simulate.yields import SEASON, THRESHOLDS, WARMING, simulate_yields
 

@@ -13,7 +13,7 @@ import shapely
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from cropyield_cli.simulate.regions import Box, coastline
+from cropyield_cli.simulate.regions import Box
 
 VARIABLES = ("tmin", "tmax", "precip")
 SLOTS = 12 * 31
@@ -40,11 +40,6 @@ class Field:
     def covering(cls, box: Box, step: float, seed: int = 0) -> Self:
         west, south, east, north = box
         return cls(np.arange(west + step / 2, east, step), np.arange(north - step / 2, south, -step), seed)
-
-    @classmethod
-    def national(cls, seed: int = 0) -> Self:
-        """METDATA's 585 × 1386 cells, of which about 60% are land."""
-        return cls(-124.76666663333334 + np.arange(1386) / 24, 49.4 - np.arange(585) / 24, seed, coastline())
 
     def values(self, variable: str, dates: Sequence[int], rows: slice = slice(None)) -> NDArray[np.float32]:
         """(date, lat, lon) in °C or mm, NaN at sea. Dates are YYYYMMDD."""

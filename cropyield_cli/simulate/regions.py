@@ -29,13 +29,6 @@ class SimulatedRegions:
         return shapely.get_coordinates(shapely.centroid(self.shapes))
 
 
-def coastline() -> shapely.Polygon:
-    """A made-up country that fills about as much of METDATA's grid as the United States do."""
-    angle = np.linspace(0, 2 * np.pi, 720, endpoint=False)
-    reach = 0.875 + 0.06 * np.sin(3 * angle) + 0.04 * np.cos(8 * angle) + 0.015 * np.sin(37 * angle)
-    return shapely.Polygon(np.column_stack([-95.9 + 28.8 * reach * np.cos(angle), 37.2 + 12.1 * reach * np.sin(angle)]))
-
-
 def simulate_regions(
     count: int, outline: Box | shapely.Polygon, seed: int = 0, groups: int | None = None
 ) -> SimulatedRegions:

@@ -8,9 +8,9 @@ from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.errors import UserError
 from cropyield_cli.pipeline import Limits, make_job, run_stages
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.grid_layouts import write_nex_gddp
 from cropyield_cli.store.draft import read_stamp
 from tests.exposure.studies import GROWING, exposure, numbers, random_weather, study, write_grid, write_table
+from tests.simulate.grid_layouts import write_nex_gddp
 
 PAST, FUTURE = (1993, 2004), (2053, 2064)
 DATES, LATER = (pd.date_range(f"{first}-01-01", f"{last}-12-31") for first, last in (PAST, FUTURE))

@@ -10,11 +10,11 @@ from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.exposure import schedule
 from cropyield_cli.pipeline import Limits, run_stages
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.grid_layouts import write_maca
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.store import Store
 from cropyield_cli.study.load import load_study
 from tests.exposure.studies import exposure, steady, study, write_grid
+from tests.simulate.grid_layouts import write_maca
 
 
 @pytest.fixture

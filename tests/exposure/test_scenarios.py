@@ -7,9 +7,9 @@ import pytest
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure import output
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.grid_layouts import write_maca, write_nex_gddp
 from cropyield_cli.store.draft import read_stamp
 from tests.exposure.studies import GROWING, exposure, numbers, random_weather, steady, study, write_grid, write_table
+from tests.simulate.grid_layouts import write_maca, write_nex_gddp
 
 ONE = {"a": (-94, 41, -93, 42)}
 DATES = pd.date_range("2001-01-01", "2003-12-31")

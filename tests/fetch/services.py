@@ -6,8 +6,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
 
-from cropyield_cli.simulate.station_layouts import power_text, simulate_stations
 from cropyield_cli.study.fetch import ADDRESSES
+from tests.simulate.station_layouts import power_text, simulate_stations
 
 KEY = "0A1B-SECRET-2C3D"
 PRISM_LIMIT = b"You have tried to download the file x.zip more than twice in one day (Pacific local time)."

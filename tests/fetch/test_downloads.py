@@ -8,7 +8,7 @@ import pytest
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.grid_layouts import write_metdata
+from cropyield_cli.simulate.netcdf import write_metdata
 from cropyield_cli.study.files import matches
 from tests.running import write_study
 

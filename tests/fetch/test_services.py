@@ -18,14 +18,15 @@ from cropyield_cli.errors import UserError
 from cropyield_cli.fetch import nass
 from cropyield_cli.fetch.command import fetch_study
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.grid_layouts import write_maca, write_metdata, write_nex_gddp
-from cropyield_cli.simulate.prism_layout import write_prism
-from cropyield_cli.simulate.station_layouts import simulate_stations, write_ghcn
-from cropyield_cli.simulate.yield_layouts import nass_rows
+from cropyield_cli.simulate.netcdf import write_metdata
 from cropyield_cli.study.load import load_study
 from cropyield_cli.templates import write_template
 from tests.fetch.services import KEY, PRISM_LIMIT
 from tests.running import run_study
+from tests.simulate.grid_layouts import write_maca, write_nex_gddp
+from tests.simulate.prism_layout import write_prism
+from tests.simulate.station_layouts import simulate_stations, write_ghcn
+from tests.simulate.yield_layouts import nass_rows
 
 FIELD = Field.covering((-94, 41, -92, 43), 0.5)
 COUNTIES = {"path": "data/cb_2018_us_county_20m.zip", "id": "GEOID"}

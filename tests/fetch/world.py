@@ -3,7 +3,7 @@
 import zipfile
 
 from cropyield_cli.simulate.netcdf import Layout, write_netcdf
-from cropyield_cli.simulate.prism_layout import write_prism
+from tests.simulate.prism_layout import write_prism
 
 AGERA5 = {
     "tmin": ("Temperature-Air-2m_Min-24h", "Temperature_Air_2m_Min_24h", "K"),

@@ -4,10 +4,10 @@ import pytest
 
 from cropyield_cli.artifacts.scores import terminal_text
 from cropyield_cli.errors import UserError
-from cropyield_cli.simulate.table_study import write_table_study
 from cropyield_cli.store.store import Store
 from cropyield_cli.study.load import load_study
 from tests.running import run_study
+from tests.simulate.table_study import write_table_study
 
 
 def test_each_yield_that_a_model_cannot_use_is_listed_with_its_reason(tmp_path):

@@ -8,8 +8,8 @@ import pytest
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.grid_layouts import write_nex_gddp
 from tests.running import run_study, write_study
+from tests.simulate.grid_layouts import write_nex_gddp
 
 REGIONS, YEARS = ["a", "b", "c"], np.arange(1981, 2021)
 PER_MM, PER_DEGREE, PER_HUMIDITY = 0.004, -0.3, 0.04

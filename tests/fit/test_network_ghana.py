@@ -7,8 +7,8 @@ import pandas as pd
 import shapely
 
 from cropyield_cli.simulate.regions import SimulatedRegions, write_regions
-from cropyield_cli.simulate.station_layouts import simulate_stations, write_gmet
 from tests.running import run_study
+from tests.simulate.station_layouts import simulate_stations, write_gmet
 
 STATIONS = {
     "Bawku": (-0.24, 11.06),

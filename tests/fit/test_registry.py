@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import cropyield_cli
-from cropyield_cli.simulate.table_study import write_table_study
 from cropyield_cli.study.families import FAMILIES, load
+from tests.simulate.table_study import write_table_study
 
 HALVED = """
 from dataclasses import replace

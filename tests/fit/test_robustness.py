@@ -13,10 +13,10 @@ import yaml
 
 from cropyield_cli.artifacts.scores import terminal_text
 from cropyield_cli.report import wording
-from cropyield_cli.simulate.table_study import write_table_study
 from cropyield_cli.store.store import Store
 from cropyield_cli.study.families.least_squares import OlsModel
 from tests.running import run_study
+from tests.simulate.table_study import write_table_study
 
 OLS = {"family": "ols", "trend": "linear", "draws": 200}
 MODELS = {

@@ -3,9 +3,9 @@ import pytest
 
 from cropyield_cli.datasets.yields.nass import query
 from cropyield_cli.errors import UserError
-from cropyield_cli.simulate import yield_layouts
 from cropyield_cli.study.records import Yields
 from tests.records import ingest, panel, reasons, yield_units
+from tests.simulate import yield_layouts
 
 TRUTH = pd.DataFrame(
     {"region": ["01001", "01001", "01003", "01998"], "year": [2001, 2002, 2001, 2001], "area": 1234.0}

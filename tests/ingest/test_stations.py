@@ -5,8 +5,8 @@ import shapely
 
 from cropyield_cli.artifacts.daily import read_daily
 from cropyield_cli.errors import UserError
-from cropyield_cli.simulate.station_layouts import simulate_stations, write_ghcn, write_gmet, write_power
 from tests.running import run_study, write_study
+from tests.simulate.station_layouts import simulate_stations, write_ghcn, write_gmet, write_power
 
 PLACES = {"GH000000001": (-0.9, 9.5), "GH000000002": (-0.3, 9.9), "GH000000003": (0.2, 9.2)}
 UNITS = {"temperature": "C", "precip": "mm", "sunshine": "h", "humidity": "percent", "wind": "m/s"}

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from cropyield_cli.errors import UserError
-from cropyield_cli.simulate import yield_layouts
 from tests.records import ingest, panel, reasons, yield_units
+from tests.simulate import yield_layouts
 
 DISTRICTS = "name,lon,lat\nWa,-2.5,10\nBole,-2.5,9\n"
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from cropyield_cli.errors import UserError
-from cropyield_cli.simulate.table_study import write_table_study
 from cropyield_cli.store.draft import read_stamp
 from tests.running import run_study
+from tests.simulate.table_study import write_table_study
 
 
 def small_study(folder, **sections):

@@ -9,8 +9,9 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from cropyield_cli import __version__
 from cropyield_cli.simulate.table_study import write_table_study
+
+from cropyield_cli import __version__
 
 MODELS = {
     "no-weather": {"family": "trend", "draws": 100},

@@ -7,8 +7,8 @@ import pytest
 
 from cropyield_cli.report.sections.projections import amount
 from cropyield_cli.report.states import state_names
-from cropyield_cli.simulate.table_study import write_table_study
 from tests.running import run_study
+from tests.simulate.table_study import write_table_study
 
 ODD_GROUP = "=1+1"
 

@@ -11,8 +11,8 @@ import pytest
 
 from cropyield_cli.report.blocks import ShownCells, TableBlock, write_csv
 from cropyield_cli.report.latex import as_latex
-from cropyield_cli.simulate.table_study import write_table_study
 from tests.running import run_study
+from tests.simulate.table_study import write_table_study
 
 ODD_GROUP = r"=1+1 <b>$\frac$ & 50%_x"
 ODD_TITLE = "Maïs </title><script>document.title = 'run'</script> {{ 7 * 7 }}"

@@ -3,9 +3,9 @@ import pytest
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.simulate.demo import write_demo
-from cropyield_cli.simulate.table_study import write_table_study
 from cropyield_cli.study.load import load_study
 from tests.running import run_study
+from tests.simulate.table_study import write_table_study
 
 
 def times(folder):

@@ -11,11 +11,11 @@ from pytest import approx
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.grid_layouts import write_metdata
-from cropyield_cli.simulate.prism_layout import write_prism
+from cropyield_cli.simulate.netcdf import write_metdata
 from cropyield_cli.study.grids import GridWeather, aligned
 from tests.exposure.studies import exposure, study
 from tests.gridded import Ingested, write_grid
+from tests.simulate.prism_layout import write_prism
 
 
 def write_agera5(folder, day, version="2.0.0", kelvin=300.0):

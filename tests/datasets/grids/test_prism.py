@@ -5,8 +5,8 @@ from pytest import approx
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.prism_layout import write_prism
 from tests.gridded import Ingested
+from tests.simulate.prism_layout import write_prism
 
 FIELD = Field.covering((-95, 40, -92, 42), 0.5)
 DAY = 20040701

@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from cropyield_cli.artifacts.draws import read_posterior
-from cropyield_cli.simulate.table_study import write_table_study
 from tests.running import run_study
+from tests.simulate.table_study import write_table_study
 
 HOLDOUT = {"holdout": [2017, 2020]}
 

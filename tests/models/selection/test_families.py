@@ -10,10 +10,10 @@ from cropyield_cli.fit.predictions import Predictions, predict_held_out
 from cropyield_cli.fit.scores import covered
 from cropyield_cli.models.families import fit_family
 from cropyield_cli.models.uncertainty import interval
-from cropyield_cli.simulate.table_study import write_table_study
 from cropyield_cli.study.families.selection import BmaModel, BvsModel, LassoModel
 from tests.panels import TRUTH, request, simulated_panel
 from tests.running import run_study
+from tests.simulate.table_study import write_table_study
 
 FAMILIES = {"lasso": LassoModel, "bvs": BvsModel, "bma": BmaModel}
 M4 = {"by": "month", "interactions": True}

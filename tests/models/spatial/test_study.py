@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cropyield_cli.simulate.table_study import write_table_study
 from tests.running import run_study
+from tests.simulate.table_study import write_table_study
 
 MODELS = {
     "county": {"family": "county-intercepts", "year_zero": 2000, "errors": "independent", "ess": 100},
