@@ -8,7 +8,6 @@ from typing import Any
 from cropyield_cli.store.steps import Step
 from cropyield_cli.study.exposure import RegionalSeason
 from cropyield_cli.study.files import fingerprints
-from cropyield_cli.study.periods import last_day_of, years_of
 from cropyield_cli.study.study import Study, required
 
 STAGES = ("ingest", "exposure", "fit", "project", "report")
@@ -57,9 +56,9 @@ def _ingest(study: Study, earlier: Plan, folder: Path) -> Iterator[Step]:
         yield step(f"ingest/predictors/{name}", "predictor", own, inputs=fingerprints(folder, table.path))
     for name, source in study.weather.items():
         own = years | {f"weather.{name}": source.settings("fill")}
-        if (span := years_of(study, name)) != study.years:
+        if (span := study.years_of(name)) != study.years:
             own[f"weather.{name}.years"] = list(span)
-        if (until := last_day_of(study, name)).year > span[1]:
+        if (until := study.last_day_of(name)).year > span[1]:
             own[f"weather.{name}.until"] = until.isoformat()
         variables = {
             "variables": [study.variables_of(name), study.variables_wanted(name)],

@@ -19,7 +19,7 @@ from cropyield_cli.datasets.tables.table import RowFilter
 from cropyield_cli.datasets.yields.table import TABLE
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.regional import AreaTable, RegionalTable
+from cropyield_cli.study.tables import AreaTable, RegionalTable
 
 SEASON_NAMES = {
     "start": ("start", "sos", "season start", "start date", "sowing", "sowing date", "planting", "planting date"),

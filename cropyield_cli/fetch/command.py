@@ -22,8 +22,8 @@ from cropyield_cli.fetch.points import ghcn_list_patterns, order_ghcn, order_ghc
 from cropyield_cli.fetch.transfer import Delivery, deliver, estimate_bytes, plan_delivery
 from cropyield_cli.progress import log
 from cropyield_cli.study.files import matches
-from cropyield_cli.study.stations import StationWeather
 from cropyield_cli.study.study import Study
+from cropyield_cli.study.weather import StationWeather
 
 ORDERS: dict[str, Callable[[FetchRequest], Order]] = {
     "census": order_census,

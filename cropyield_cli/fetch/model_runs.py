@@ -12,7 +12,7 @@ from cropyield_cli.fetch.folders import read_index
 from cropyield_cli.fetch.needs import codes_needed, run_years_needed
 from cropyield_cli.fetch.orders import Download, FetchRequest, Order, UnspecifiedError, is_netcdf
 from cropyield_cli.study.files import matches
-from cropyield_cli.study.grids import GridWeather
+from cropyield_cli.study.weather import GridWeather
 
 MACA_CODES = {"tmin": "tasmin", "tmax": "tasmax", "precip": "pr", "radiation": "rsds", "wind": "was"}
 NEX_CODES = MACA_CODES | {"wind": "sfcWind", "humidity": "hurs"}

@@ -15,8 +15,8 @@ from cropyield_cli.progress import log
 from cropyield_cli.study.base import span
 from cropyield_cli.study.exposure import SPIN_UP_DAYS
 from cropyield_cli.study.files import matches
-from cropyield_cli.study.grids import GridWeather
 from cropyield_cli.study.study import Study, required
+from cropyield_cli.study.weather import GridWeather
 from cropyield_cli.variables import CORE
 
 

@@ -14,7 +14,7 @@ from cropyield_cli.fetch.folders import names_one_file, read_index
 from cropyield_cli.fetch.needs import regions_of
 from cropyield_cli.fetch.orders import Download, FetchRequest, Order, is_text
 from cropyield_cli.study.files import find_files
-from cropyield_cli.study.stations import GHCN_LIST, StationWeather
+from cropyield_cli.study.weather import GHCN_LIST, StationWeather
 
 GHCN_ID = rb"[A-Z]{2}[\w-]{9}"
 POWER_CELL = (0.625, 0.5)

@@ -17,7 +17,7 @@ from cropyield_cli.store.draft import Draft, read_stamp
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
 from cropyield_cli.study.files import find_files
-from cropyield_cli.study.regional import AreaTable, CalendarTable, PredictorTable, RegionalTable
+from cropyield_cli.study.tables import AreaTable, CalendarTable, PredictorTable, RegionalTable
 
 KINDS: dict[str, type[RegionalTable]] = {"calendar": CalendarTable, "predictor": PredictorTable, "area": AreaTable}
 YEAR = 365

@@ -10,9 +10,8 @@ from cropyield_cli.findings import COLUMNS, Findings, announce, gather
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
-from cropyield_cli.study.stations import StationWeather
 from cropyield_cli.study.study import required
-from cropyield_cli.study.weather_tables import TableWeather
+from cropyield_cli.study.weather import StationWeather, TableWeather
 
 YIELDS = "ingest/yields.parquet"
 SETTINGS = {"calendar": "exposure.season", "area": "outlook.area"}

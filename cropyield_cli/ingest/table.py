@@ -26,9 +26,8 @@ from cropyield_cli.progress import bar
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.study.files import find_files
-from cropyield_cli.study.periods import periods_of
 from cropyield_cli.study.study import Study
-from cropyield_cli.study.weather_tables import KEYS, TableWeather
+from cropyield_cli.study.weather import TABLE_KEYS, TableWeather
 from cropyield_cli.variables import CORE, RAIN, TEMPERATURES
 
 MEMBER_NAMES = ("member", "gcm", "model", "source_id")
@@ -59,7 +58,7 @@ class _Reader:
         """The `pool` puts one chunk's values into their arrays while the next chunk is read."""
         self.pool, self.filling = pool, list[Future[None]]()
         self.source, self.regions, self.setting = source, regions, f"weather.{name}"
-        self.span, self.periods = days_in(study, name), periods_of(study, name)
+        self.span, self.periods = days_in(study, name), study.required_years(name)
         self.is_observed = name in study.observed_weather()
         self.members = Shelf()
         self.keep = RowFilter(source.keep, f"{self.setting}.keep")
@@ -230,7 +229,7 @@ class _Reader:
     def finish(self, member: str, needed: list[str]) -> DailyWeather:
         days = self.members.take(member)
         for variable in [*needed, *self.source.columns, *(TEMPERATURES if days.values.keys() & TEMPERATURES else ())]:
-            if variable not in days.values and variable not in KEYS:
+            if variable not in days.values and variable not in TABLE_KEYS:
                 self._heading(self.tables[0], variable)
                 raise UserError(f"{self._where(member)} has no {variable} for the study's regions and years.")
         days.close()

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from cropyield_cli.artifacts.daily import DAYS_BEFORE
 from cropyield_cli.datasets.tables.notation import Dates
 from cropyield_cli.errors import UserError
-from cropyield_cli.study.periods import last_day_of, years_of
 from cropyield_cli.study.study import Study
 
 Slots = NDArray[np.int64]
@@ -23,8 +22,8 @@ MEMBERS_BYTES = 400e6
 
 def days_in(study: Study, source: str) -> Dates:
     """Every day that a source is read for."""
-    first = np.datetime64(f"{years_of(study, source)[0]}-01-01") - np.timedelta64(DAYS_BEFORE, "D")
-    return np.arange(first, np.datetime64(last_day_of(study, source)) + np.timedelta64(1, "D"))
+    first = np.datetime64(f"{study.years_of(source)[0]}-01-01") - np.timedelta64(DAYS_BEFORE, "D")
+    return np.arange(first, np.datetime64(study.last_day_of(source)) + np.timedelta64(1, "D"))
 
 
 def whole_years(dates: Dates, days: NDArray[np.integer]) -> NDArray[np.intp]:

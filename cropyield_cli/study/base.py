@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -12,24 +13,32 @@ MOST_NAME_BYTES = 200
 """File systems allow 255, and artifacts add a prefix or suffix."""
 
 
+def check_keys(given: Iterable[str], valid: Collection[str], within: str = "") -> None:
+    for key in given:
+        if key not in valid:
+            raise ValueError(f"{within}unknown key '{key}'. {suggestion(key, valid)}")
+
+
+def keys_among(*valid: str) -> AfterValidator:
+    """Marks a mapping that may have only these keys."""
+
+    def checked(given: dict[str, Any]) -> dict[str, Any]:
+        check_keys(given, valid)
+        return given
+
+    return AfterValidator(checked)
+
+
 class Section(BaseModel):
     """A mapping in the study file: frozen, and strict about its keys."""
 
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
         if isinstance(given, dict):
-            valid = [field.alias or name for name, field in cls.model_fields.items()]
-            for key in given:
-                if key not in valid:
-                    raise ValueError(f"unknown key '{key}'. {suggestion(key, valid)}")
+            check_keys(given, [field.alias or name for name, field in cls.model_fields.items()])
         return given
 
     def settings(self, *without: str) -> dict[str, Any]:

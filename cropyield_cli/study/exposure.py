@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 
 from cropyield_cli.features import WATER_BALANCE
 from cropyield_cli.study.base import Celsius, OneOrMany, Section
-from cropyield_cli.study.regional import CalendarTable
+from cropyield_cli.study.tables import CalendarTable
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 LEAP_YEAR = 2000

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from cropyield_cli.study.base import Section
-from cropyield_cli.study.source import known_keys
+from cropyield_cli.study.base import Section, keys_among
 
 ADDRESSES = {
     "census": "https://www2.census.gov/geo/tiger",
@@ -23,7 +22,7 @@ ADDRESSES = {
 
 
 class Fetch(Section):
-    addresses: dict[str, str] = {}
+    addresses: Annotated[dict[str, str], keys_among(*ADDRESSES)] = {}
     """Base addresses by service, in place of the producers' own."""
     pause: Annotated[float, Field(ge=0, le=60)] = 0.5
     """Seconds between requests to the services that limit their rate. Waits after a fault are multiples of it."""
@@ -31,7 +30,7 @@ class Fetch(Section):
     @field_validator("addresses")
     @classmethod
     def _web_addresses(cls, given: dict[str, str]) -> dict[str, str]:
-        for service, address in known_keys(given, list(ADDRESSES)).items():
+        for service, address in given.items():
             if not re.fullmatch(r"https?://[^\s/?#][^\s?#]*", address):
                 raise ValueError(f"the address of {service} must begin with http:// or https://, and have no query")
         return given

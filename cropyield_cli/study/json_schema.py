@@ -5,8 +5,8 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from cropyield_cli.study.base import OneOrMany
-from cropyield_cli.study.regional import AreaTable, PredictorTable
 from cropyield_cli.study.study import Study
+from cropyield_cli.study.tables import AreaTable, PredictorTable
 
 
 class _AsTyped(GenerateJsonSchema):

@@ -4,27 +4,23 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from cropyield_cli.study.base import Keep, Paths, Section, Year, Years
-from cropyield_cli.study.source import DatedTable, SavedTable, known_keys
+from cropyield_cli.study.base import Keep, Paths, Section, Year, Years, keys_among
+from cropyield_cli.study.tables import DatedTable, SavedTable
+from cropyield_cli.variables import RAIN, TEMPERATURES
 
 KINDS = ("warming", "changes", "weather", "detrend", "values")
+CHANGED = (*TEMPERATURES, "temperature", RAIN)
 
 
 class Changes(DatedTable):
     """Monthly climate-model series, from which change factors are made."""
 
     path: Paths
-    units: dict[str, str] = {}
+    columns: Annotated[dict[str, str], keys_among("member", "region", "date", "year", "month", *CHANGED)] = {}
+    units: Annotated[dict[str, str], keys_among(*CHANGED)] = {}
     keep: Keep = {}
     baseline: Years | None = None
     """The model years that stand for the observed ones; by default the study's own."""
-
-    @model_validator(mode="after")
-    def _keys_apply(self) -> Self:
-        variables = ["tmin", "tmax", "temperature", "precip"]
-        known_keys(self.columns, ["member", "region", "date", "year", "month", *variables], "columns: ")
-        known_keys(self.units, variables, "units: ")
-        return self
 
 
 class Detrend(Section):
@@ -39,11 +35,7 @@ class WarmingLevel(SavedTable):
 
     path: str
     column: str
-
-    @model_validator(mode="after")
-    def _keys_apply(self) -> Self:
-        known_keys(self.columns, ["member"], "columns: ")
-        return self
+    columns: Annotated[dict[str, str], keys_among("member")] = {}
 
 
 class Scenario(Section):

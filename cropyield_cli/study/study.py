@@ -13,18 +13,16 @@ from cropyield_cli.study.exposure import Exposure
 from cropyield_cli.study.families import AnyModel, automatic_baseline, family_of, knows_weather
 from cropyield_cli.study.families.common import Needs
 from cropyield_cli.study.fetch import Fetch
-from cropyield_cli.study.grids import GridWeather, aligned
-from cropyield_cli.study.records import Regions, Yields
-from cropyield_cli.study.regional import AreaTable, PredictorTable
 from cropyield_cli.study.scenarios import Scenario
-from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.study.tables import AreaTable, PredictorTable, Regions, Yields
 from cropyield_cli.study.validation import Validation, with_default_scheme
-from cropyield_cli.study.weather_tables import TableWeather
+from cropyield_cli.study.weather import AnyWeather, aligned
 from cropyield_cli.variables import CORE, RAIN, VARIABLES, variable
 
-AnyWeather = TableWeather | StationWeather | GridWeather
 NO_WEATHER = "no-weather"
 ARTIFACT_ENDINGS = (".parquet", ".nc", ".outlook", ".backtest", ".historical", ".histogram", ".excluded", ".bias")
+LAST_LEVEL_YEAR = 2100
+"""Runs are read up to here if a `warming_level` is to choose their years."""
 Given = TypeVar("Given")
 
 
@@ -209,7 +207,7 @@ class Study(Section):
         own = dict.fromkeys([*features.variables_in(self.columns_of(*users)), *of_runs])
         if self.weather[source].precip_from:
             return [it for it in own if it != RAIN]
-        supplies_rain = any(it.precip_from == source for it in self.weather.values())
+        supplies_rain = len(self._served_by(source)) > 1
         return list(own | dict.fromkeys([RAIN] if supplies_rain else []))
 
     def variables_wanted(self, source: str) -> list[str]:
@@ -224,6 +222,30 @@ class Study(Section):
         if self.models or not (source in self.observed_weather() or source in self._future_weather()):
             return self.variables_of(source) or list(CORE)
         return [it for it in CORE if it in self.variables_wanted(source)]
+
+    def required_years(self, source: str) -> list[tuple[int, int]]:
+        """The years that must have data: the study's own if the source stands for them, and those of its scenarios."""
+        served = self._served_by(source)
+        futures = [it.years for it in self.scenarios.values() if it.years and it.weather in served]
+        if served & set(self.observed_weather()):
+            return [self.years, *futures]
+        is_forecast = self.outlook.weather in served  # which may end before New Year
+        return futures or [(self.years[1] - 1, self.years[1]) if is_forecast else self.years]
+
+    def years_of(self, source: str) -> tuple[int, int]:
+        """The span to read. A climate model's run is read over the study's own years too, as its history."""
+        firsts, lasts = zip(self.years, *self.required_years(source), strict=True)
+        has_level = any(it.warming_level and it.weather in self._served_by(source) for it in self.scenarios.values())
+        return min(firsts), max(*lasts, LAST_LEVEL_YEAR * has_level)
+
+    def last_day_of(self, source: str) -> date:
+        """The end of that span, or of its last season if a late onset can carry that into the next year."""
+        last = self.years_of(source)[1]
+        return max(date(last, 12, 31), self.exposure.season.widest(last)[1] if self.exposure else date.min)
+
+    def _served_by(self, source: str) -> set[str]:
+        """The source, and those that take its rain."""
+        return {source, *(name for name, it in self.weather.items() if it.precip_from == source)}
 
     def _future_weather(self) -> set[str]:
         return set(filter(None, [*(it.weather for it in self.scenarios.values()), self.outlook.weather]))

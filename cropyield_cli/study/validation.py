@@ -10,6 +10,8 @@ from cropyield_cli.study.exposure import MonthAndDay
 SCHEMES = ("folds", "holdout", "rolling", "hottest")
 FEWEST_YEARS = 5
 """That any model may learn from."""
+MOST_PAST_YEARS = 30
+"""That complete a season under way."""
 
 
 def _distinct_days(days: tuple[str, ...]) -> tuple[str, ...]:

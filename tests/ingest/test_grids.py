@@ -5,7 +5,7 @@ import pytest
 from cropyield_cli.datasets.grids import cf
 from cropyield_cli.datasets.grids.producers import PRODUCERS, Producer
 from cropyield_cli.errors import UserError
-from cropyield_cli.study.grids import GridWeather
+from cropyield_cli.study.weather import GridWeather
 from tests.gridded import Ingested, write_grid
 from tests.records import ingest as ingest_study
 

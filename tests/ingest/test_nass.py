@@ -3,7 +3,7 @@ import pytest
 
 from cropyield_cli.datasets.yields.nass import query
 from cropyield_cli.errors import UserError
-from cropyield_cli.study.records import Yields
+from cropyield_cli.study.tables import Yields
 from tests.records import ingest, panel, reasons, yield_units
 from tests.simulate import yield_layouts
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from cropyield_cli.report import subject
-from cropyield_cli.study.records import Yields
+from cropyield_cli.study.tables import Yields
 
 
 def study(crop=None, place=None, **yields):

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from cropyield_cli.datasets.grids.catalogue import Grid, GridFile
-from cropyield_cli.study.grids import GridWeather
+from cropyield_cli.study.weather import GridWeather
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from cropyield_cli.datasets.tables.table import RowFilter
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.findings import Findings
 from cropyield_cli.study.files import find_files, resolve
-from cropyield_cli.study.records import Box, Regions
+from cropyield_cli.study.tables import Box, Regions
 
 TABLES = (".csv", ".tsv", ".txt", ".gz", *PARQUET, *WORKBOOKS)
 POSITION_NAMES = {

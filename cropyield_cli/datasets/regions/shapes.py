@@ -16,7 +16,7 @@ from cropyield_cli.datasets.tables import Table
 from cropyield_cli.datasets.tables.delimited import encoding_of, members_of
 from cropyield_cli.datasets.tables.files import refusing_damage
 from cropyield_cli.errors import UserError, listing, suggestion
-from cropyield_cli.study.records import Regions
+from cropyield_cli.study.tables import Regions
 
 Shapes = NDArray[Any]
 LONGEST_EDGE_M = 50_000

@@ -23,7 +23,7 @@ from cropyield_cli.datasets.tables.notation import Dates, dates_from_parts
 from cropyield_cli.datasets.units import declared
 from cropyield_cli.errors import UserError
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.study.weather import StationWeather
 
 TOTAL, TOTAL_DAYS = "total", "days of the total"
 """Rain read once for several days, and their number."""

@@ -17,7 +17,7 @@ from cropyield_cli.datasets.tables.notation import dates_from_parts
 from cropyield_cli.datasets.units import declared
 from cropyield_cli.errors import UserError
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.study.weather import StationWeather
 
 # For each variable, the codes of its element and its unit.
 ELEMENTS = {

@@ -11,8 +11,8 @@ from cropyield_cli.datasets.tables import Cells, open_table
 from cropyield_cli.datasets.tables.notation import Dates
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.source import TableFormat
-from cropyield_cli.study.stations import GHCN_LIST, StationWeather
+from cropyield_cli.study.tables import TableFormat
+from cropyield_cli.study.weather import GHCN_LIST, StationWeather
 
 USUAL_NAMES = {
     "station": ("station", "station id", "id", "station name", "site", "name"),

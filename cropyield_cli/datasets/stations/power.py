@@ -11,7 +11,7 @@ from cropyield_cli.datasets.tables.delimited import open_bytes
 from cropyield_cli.datasets.units import declared
 from cropyield_cli.errors import UserError
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.study.weather import StationWeather
 
 # For each variable, the parameters that can give it, best first.
 PARAMETERS = {

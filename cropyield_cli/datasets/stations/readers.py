@@ -9,7 +9,7 @@ from cropyield_cli.datasets.stations.power import read_power
 from cropyield_cli.datasets.stations.readings import Readings
 from cropyield_cli.datasets.stations.table import read_table
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.study.weather import StationWeather
 
 READERS: dict[str, Callable[[list[Path], StationWeather, Findings], Iterator[Readings]]] = {
     "stations": read_table,

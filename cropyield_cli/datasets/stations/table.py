@@ -14,12 +14,13 @@ from cropyield_cli.datasets.tables.notation import Dates
 from cropyield_cli.datasets.units import declared
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.stations import MEASURED, StationWeather
+from cropyield_cli.study.weather import StationWeather
+from cropyield_cli.variables import VARIABLES
 
 
 def read_table(paths: list[Path], source: StationWeather, findings: Findings) -> Iterator[Readings]:
     usual = [name for names in (USUAL_NAMES | DAY_NAMES | VARIABLE_NAMES).values() for name in names]
-    absent = {variable: name for variable, name in source.columns.items() if variable in MEASURED}
+    absent = {variable: name for variable, name in source.columns.items() if variable in VARIABLES}
     for path in paths:
         table = open_table(path, [*source.columns.values(), *usual], source, findings)
         absent = {variable: name for variable, name in absent.items() if not table.find(name)}
@@ -71,8 +72,8 @@ def _are_copies(cells: Cells, dated: NDArray[np.bool_], dates: Dates) -> bool:
 
 def _variable_columns(table: Table, source: StationWeather) -> dict[str, str]:
     """Variables other than temperatures and rain are taken only if the study names their column or their unit."""
-    named = {variable: name for variable, name in source.columns.items() if variable in MEASURED}
-    usual = {it: (it,) for it in MEASURED if it in source.units} | VARIABLE_NAMES
+    named = {variable: name for variable, name in source.columns.items() if variable in VARIABLES}
+    usual = {it: (it,) for it in VARIABLES if it in source.units} | VARIABLE_NAMES
     usual = {variable: names for variable, names in usual.items() if variable not in named}
     present = {variable: name for variable, name in named.items() if table.find(name)}
     return table.roles(usual, present, (), "columns") or table.roles(usual, named, ["tmin"], "columns")

@@ -21,7 +21,7 @@ from cropyield_cli.datasets.tables.notation import decimal_mark, fold, split_yea
 from cropyield_cli.datasets.tables.table import CHUNK_ROWS, SavedFile, Table
 from cropyield_cli.errors import UserError
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.source import TableFormat
+from cropyield_cli.study.tables import TableFormat
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -18,7 +18,7 @@ from cropyield_cli.datasets.tables.notation import fold, stem
 from cropyield_cli.datasets.units import split_heading
 from cropyield_cli.errors import UserError, listing, suggestion
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.source import TableFormat
+from cropyield_cli.study.tables import TableFormat
 
 CHUNK_ROWS = 500_000
 AS_ABOVE = ("", '"', "''", ",,", "”", "〃", "-do-", "do.", "ditto", "Ditto", "idem", "Idem")

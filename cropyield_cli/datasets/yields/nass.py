@@ -21,7 +21,7 @@ from cropyield_cli.datasets.tables.notation import fold
 from cropyield_cli.datasets.tables.table import RowFilter
 from cropyield_cli.datasets.yields.records import YieldRequest, read_values
 from cropyield_cli.errors import UserError, listing
-from cropyield_cli.study.records import MEASURES, Yields
+from cropyield_cli.study.tables import MEASURES, Yields
 
 HEADINGS = {
     "source_desc": ("Program",),

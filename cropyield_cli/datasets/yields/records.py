@@ -11,7 +11,7 @@ from cropyield_cli.datasets import units
 from cropyield_cli.datasets.regions import RegionSet
 from cropyield_cli.datasets.tables import Cells
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.records import Yields
+from cropyield_cli.study.tables import Yields
 
 NO_VALUE = "no value"
 ESTIMATED = "estimated by FAO"

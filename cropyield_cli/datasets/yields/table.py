@@ -16,7 +16,7 @@ from cropyield_cli.datasets.tables.table import RowFilter
 from cropyield_cli.datasets.yields.records import ESTIMATED, YieldRequest, in_metric, read_values
 from cropyield_cli.datasets.yields.wide import with_years_as_rows
 from cropyield_cli.errors import UserError, listing, suggestion
-from cropyield_cli.study.records import MEASURES, YIELD_ROLES
+from cropyield_cli.study.tables import MEASURES, YIELD_ROLES
 
 SERIES = ("crop", "season", "system")
 """Roles in which one panel cannot mix labels."""

@@ -15,7 +15,7 @@ from cropyield_cli.exposure.read.sources import NO_DAYS, Feed, Run, Series, read
 from cropyield_cli.exposure.weights import Weights
 from cropyield_cli.progress import log
 from cropyield_cli.store.job import Job
-from cropyield_cli.study.grids import GridWeather
+from cropyield_cli.study.weather import GridWeather
 from cropyield_cli.variables import CORE, RAIN, TEMPERATURES, VARIABLES
 
 OBSERVED = "observed"

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from cropyield_cli.datasets.grids.catalogue import Grid
 from cropyield_cli.datasets.grids.cells import Axis, Degrees, onto_globe
 from cropyield_cli.errors import UserError
-from cropyield_cli.study.records import CropWeights
+from cropyield_cli.study.tables import CropWeights
 
 SIDES = (32, 16, 8)
 """Points along each side of a cell: the most that keep all cells' points within MOST_POINTS, and at least the last."""

@@ -22,9 +22,9 @@ from cropyield_cli.progress import log
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import digest
 from cropyield_cli.study.files import find_files, fingerprints, resolve
-from cropyield_cli.study.grids import GridWeather
-from cropyield_cli.study.records import CropWeights
 from cropyield_cli.study.study import required
+from cropyield_cli.study.tables import CropWeights
+from cropyield_cli.study.weather import GridWeather
 
 LEAST_ON_GRID = 0.5
 """The share of a region that must lie on the grid for the cells there to stand for all of it."""

@@ -18,7 +18,7 @@ from cropyield_cli.store.atomic import replacing
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step, digest
 from cropyield_cli.study.files import find_files
-from cropyield_cli.study.grids import GridWeather
+from cropyield_cli.study.weather import GridWeather
 
 LayersByPath = dict[str, list[Layer]]
 

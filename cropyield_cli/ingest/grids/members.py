@@ -7,7 +7,7 @@ from cropyield_cli.datasets.grids.catalogue import HISTORICAL
 from cropyield_cli.datasets.grids.layers import Layer, ModelRun
 from cropyield_cli.errors import UserError, listing, suggestion
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.grids import GridWeather
+from cropyield_cli.study.weather import GridWeather
 
 
 def chosen_members(layers: list[Layer], settings: GridWeather, key: str) -> list[Layer]:

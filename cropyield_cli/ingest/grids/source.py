@@ -16,7 +16,7 @@ from cropyield_cli.ingest.grids.members import check_versions, chosen_members
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
-from cropyield_cli.study.grids import GridWeather
+from cropyield_cli.study.weather import GridWeather
 
 
 def ingest_grids(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -> pd.DataFrame:

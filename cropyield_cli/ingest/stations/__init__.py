@@ -30,9 +30,8 @@ from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
 from cropyield_cli.study.files import find_files, matches
-from cropyield_cli.study.periods import periods_of
-from cropyield_cli.study.stations import GHCN_LIST, StationWeather
 from cropyield_cli.study.study import Study
+from cropyield_cli.study.weather import GHCN_LIST, StationWeather
 from cropyield_cli.threads import in_order
 from cropyield_cli.variables import TEMPERATURES, VARIABLES
 
@@ -83,7 +82,7 @@ def _read(job: Job, name: str, source: StationWeather, sites: Sites, findings: F
         gatherer.add(readings)
     stations = gatherer.stations(key, source.accept)
     dates = stations.dates
-    for years in periods_of(job.study, name):
+    for years in job.study.required_years(name):
         within = (dates >= np.datetime64(f"{years[0]}")) & (dates < np.datetime64(f"{years[1] + 1}"))
         if all(np.isnan(it[:, within]).all() for it in stations.values.values()):
             raise UserError(f"{key}: {_why_nothing(gatherer, source, sites, years)}")

@@ -13,7 +13,7 @@ from cropyield_cli.datasets.yields.records import ESTIMATED, NO_VALUE, in_metric
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.findings import Findings
 from cropyield_cli.ingest.yields.checks import possible_yields
-from cropyield_cli.study.records import MEASURES
+from cropyield_cli.study.tables import MEASURES
 
 REGION_YEAR = ["region", "year"]
 KEY = [*REGION_YEAR, "part"]

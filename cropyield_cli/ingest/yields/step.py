@@ -16,8 +16,8 @@ from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
 from cropyield_cli.study.files import find_files
-from cropyield_cli.study.records import YieldChoice, Yields
 from cropyield_cli.study.study import required
+from cropyield_cli.study.tables import YieldChoice, Yields
 
 ROW = ["label", "part", "year"]
 THIN_YEAR = 0.25

@@ -6,7 +6,7 @@ import pandas as pd
 from cropyield_cli.datasets.stations.readers import READERS
 from cropyield_cli.datasets.units import conversion
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.stations import StationWeather
+from cropyield_cli.study.weather import StationWeather
 
 
 def readings_of(dataset, *paths, **settings):

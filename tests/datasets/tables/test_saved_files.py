@@ -12,7 +12,7 @@ from cropyield_cli.datasets.tables import open_table
 from cropyield_cli.datasets.tables.days import TRACE
 from cropyield_cli.errors import UserError
 from cropyield_cli.findings import Findings
-from cropyield_cli.study.source import TableFormat
+from cropyield_cli.study.tables import TableFormat
 
 CLEAN = "place,date,rain\nDoña Ana,2001-02-13,1234.5\nWa,2001-03-01,\nWa,2001-03-02,0.25\n"
 SAVED = {
