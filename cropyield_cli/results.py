@@ -6,6 +6,7 @@ import pandas as pd
 
 from cropyield_cli.artifacts.scores import terminal_text
 from cropyield_cli.artifacts.shares import NEARLY_ALL
+from cropyield_cli.store.draft import read_table
 from cropyield_cli.store.job import Job
 
 CHANGES = {
@@ -25,7 +26,7 @@ def print_results(job: Job, stages: Sequence[str]) -> None:
         if outlooks := list(_outlooks(job)):
             _print_table("Outlook for the mean yield, with its 95% interval", pd.concat(outlooks), OUTLOOK)
     if "project" in stages:
-        summary = pd.read_parquet(job.store.path("project/summary.parquet"))
+        summary = read_table(job.store.path("project/summary.parquet"))
         _print_table("Change in yield, %, with its 95% interval", summary, CHANGES)
     if "report" in stages:
         print(job.store.path("report/index.html"))
@@ -33,9 +34,9 @@ def print_results(job: Job, stages: Sequence[str]) -> None:
 
 def _outlooks(job: Job) -> Iterator[pd.DataFrame]:
     """The outlook of each model that is current, as those in the scores are."""
-    for model in pd.read_parquet(job.store.path("fit/scores.parquet"), columns=["model"])["model"]:
+    for model in read_table(job.store.path("fit/scores.parquet"), columns=["model"])["model"]:
         path = job.store.path(f"fit/{model}/outlook_totals.parquet")
-        if path.exists() and len(table := pd.read_parquet(path)):
+        if path.exists() and len(table := read_table(path)):
             yield table.assign(model=model)
 
 

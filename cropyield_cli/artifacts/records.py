@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets.units import production
 from cropyield_cli.models.panel import Floats, Integers, Places, Weather
-from cropyield_cli.store.draft import read_stamp
+from cropyield_cli.store.draft import read_stamp, read_table
 from cropyield_cli.store.store import Store
 
 KEY = ["region", "year"]
@@ -23,7 +24,7 @@ class Records:
     unit: str
     area_unit: str = ""
     pending: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=KEY, dtype=int))
-    """Likewise, the areas and covariates of seasons that have no yield yet."""
+    """The areas and covariates of seasons that have no yield yet, in the form of `yields`."""
     given_areas: pd.DataFrame | None = None
     """From `outlook.area`: they come before the yield table's."""
 
@@ -107,20 +108,20 @@ class Records:
 
 
 def read_records(store: Store) -> Records:
-    regions = pd.read_parquet(store.path("ingest/regions.parquet"), columns=["region", "group", "lon", "lat"])
+    regions = read_table(store.path(ingested.REGIONS), ["region", "group", "lon", "lat"])
     group, groups = pd.factorize(regions["group"].fillna(""), sort=True)
     places = Places(
         tuple(regions["region"]), tuple(groups), group, regions["lon"].to_numpy(), regions["lat"].to_numpy()
     )
-    units = read_stamp(store.path("ingest/yields.parquet"))["units"]
-    yields, pending = (read_by_region(store, name, places) for name in ("yields", "pending"))
+    units = read_stamp(store.path(ingested.YIELDS))["units"]
+    yields, pending = (_read_by_region(store, it, places) for it in (ingested.YIELDS, ingested.PENDING))
     unit, area_unit = units.get("yield") or "yield units", units.get("area") or ""
     return Records(places, yields.sort_values(KEY, ignore_index=True), unit, area_unit, pending)
 
 
 def with_given_areas(records: Records, store: Store) -> Records:
     """With the areas of `outlook.area`, which also stand in for those of regions whose yields never gave one."""
-    given = read_by_region(store, "area", records.places)
+    given = _read_by_region(store, ingested.AREA, records.places)
     if given.empty:
         return records
     yields = records.yields
@@ -128,12 +129,20 @@ def with_given_areas(records: Records, store: Store) -> Records:
     yields = yields.assign(
         area=yields["area"].mask(never, yields["region"].map(given.groupby("region")["area"].last()))
     )
-    unit = read_stamp(store.path("ingest/area.parquet"))["units"].get("area") or records.area_unit
+    unit = read_stamp(store.path(ingested.AREA))["units"].get("area") or records.area_unit
     return replace(records, yields=yields, area_unit=unit, given_areas=given)
 
 
+def read_predictor(store: Store, name: str, places: Places) -> pd.DataFrame:
+    return _read_by_region(store, ingested.predictor(name), places)
+
+
 def read_by_region(store: Store, name: str, places: Places) -> pd.DataFrame:
+    return _read_by_region(store, f"ingest/{name}.parquet", places)
+
+
+def _read_by_region(store: Store, artifact: str, places: Places) -> pd.DataFrame:
     """One of ingest's tables, with `region` as an index into the places; empty if the study has no such table."""
-    path = store.path(f"ingest/{name}.parquet")
-    table = pd.read_parquet(path) if path.exists() else pd.DataFrame(columns=KEY, dtype=int)
+    path = store.path(artifact)
+    table = read_table(path) if path.exists() else pd.DataFrame(columns=KEY, dtype=int)
     return table.assign(region=pd.Index(places.ids).get_indexer(table["region"]))

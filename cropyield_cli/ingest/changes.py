@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets import plausible, units
 from cropyield_cli.datasets.regions.ids import ID_NAMES, RegionSet
 from cropyield_cli.datasets.tables import Cells, fold, open_table
@@ -59,7 +60,7 @@ def ingest_changes(job: Job, step: Step, regions: RegionSet, draft: Draft) -> pd
     ]
     table = pd.concat(members, ignore_index=True)[["member", "region", "year", "month", *UNITS]]
     table["region"] = pd.array([*regions.ids, None], dtype="string")[table["region"].to_numpy()]
-    draft.table(f"ingest/changes/{step.scenario}.parquet", table, UNITS)
+    draft.table(ingested.changes(step.scenario), table, UNITS)
     return findings.table()
 
 

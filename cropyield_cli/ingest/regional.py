@@ -7,13 +7,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cropyield_cli import geometry
+from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets import units
 from cropyield_cli.datasets.plausible import MISSING_CODES
 from cropyield_cli.datasets.regional import MONTH_STARTS, RegionalReader
 from cropyield_cli.datasets.regions import RegionSet
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.findings import Findings
-from cropyield_cli.store.draft import Draft, read_stamp
+from cropyield_cli.store.draft import Draft, read_stamp, read_table
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
 from cropyield_cli.study.files import find_files
@@ -31,12 +32,12 @@ def ingest_regional(job: Job, step: Step, setting: str, regions: RegionSet, yiel
     settings = KINDS[step.kind].model_validate(step.settings[setting])
     reader = RegionalReader(find_files(job.folder, settings.path), settings, setting, regions, Findings())
     if isinstance(settings, CalendarTable):
-        draft.table("ingest/calendar.parquet", _calendar(reader))
+        draft.table(ingested.CALENDAR, _calendar(reader))
     elif isinstance(settings, AreaTable):
         areas, unit = _areas(reader.areas(settings, job.study.years[1]), reader, yields)
-        draft.table("ingest/area.parquet", areas, {"area": unit})
+        draft.table(ingested.AREA, areas, {"area": unit})
     else:
-        draft.table(f"{step.name}.parquet", _predictor(reader, job.study.years))
+        draft.table(ingested.predictor(setting.partition(".")[2]), _predictor(reader, job.study.years))
     return reader.findings.table()
 
 
@@ -118,7 +119,7 @@ def _areas(rows: pd.DataFrame, reader: RegionalReader, yields: Path) -> tuple[pd
     unit_is_stated = (rows["unit"] != "").all() and read_stamp(yields)["units"].get("area")
     rows = _once_each(rows.drop(columns="unit"), ["region", "year"], reader)
     if not unit_is_stated:
-        _check_same_unit(rows, pd.read_parquet(yields, columns=["region", "area"]), reader.where)
+        _check_same_unit(rows, read_table(yields, ["region", "area"]), reader.where)
     return rows, unit
 
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets.regions import RegionSet, read_regions
 from cropyield_cli.findings import COLUMNS, Findings, announce, gather
-from cropyield_cli.store.draft import Draft
+from cropyield_cli.store.draft import Draft, read_table
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
 from cropyield_cli.study.study import required
 from cropyield_cli.study.weather import StationWeather, TableWeather
 
-YIELDS = "ingest/yields.parquet"
 SETTINGS = {"calendar": "exposure.season", "area": "outlook.area"}
 
 
@@ -22,21 +22,19 @@ def run(job: Job) -> None:
     if steps := [step for step in job.steps if step.kind != "excluded"]:
         regions, about_regions = read_regions(required(job.study.regions, "regions"), job.folder)
         with ExitStack() as drafts:
-            yields = job.store.path(YIELDS)
+            yields = job.store.path(ingested.YIELDS)
             for step in steps:
                 draft = drafts.enter_context(job.store.writing(step))
-                yields = draft.path(YIELDS) if step.kind == "yields" else yields
+                yields = draft.path(ingested.YIELDS) if step.kind == "yields" else yields
                 if step.kind == "regions":
-                    draft.table(
-                        "ingest/regions.parquet", regions.table, {"lon": "degrees_east", "lat": "degrees_north"}
-                    )
+                    draft.table(ingested.REGIONS, regions.table, {"lon": "degrees_east", "lat": "degrees_north"})
                 findings = about_regions if step.kind == "regions" else _ingest(job, step, regions, yields, draft)
                 findings = gather([findings])
                 announce(_setting_of(step), findings)
-                draft.table(_findings_of(step), findings)
+                draft.table(ingested.findings(step), findings)
     for step in job.of_kind("excluded"):
         with job.store.writing(step) as draft:
-            draft.table("ingest/excluded.parquet", _excluded(job, step))
+            draft.table(ingested.EXCLUDED, _excluded(job, step))
 
 
 def _ingest(job: Job, step: Step, regions: RegionSet, yields: Path, draft: Draft) -> pd.DataFrame:
@@ -77,14 +75,10 @@ def _setting_of(step: Step) -> str:
     return SETTINGS.get(step.kind) or step.name.removeprefix("ingest/").replace("/", ".")
 
 
-def _findings_of(step: Step) -> str:
-    return f"ingest/findings/{step.name.removeprefix('ingest/')}.parquet"
-
-
 def _excluded(job: Job, step: Step) -> pd.DataFrame:
     parts = []
     for earlier in job.store.gathered(step):
-        findings = pd.read_parquet(job.store.path(_findings_of(earlier)))
+        findings = read_table(job.store.path(ingested.findings(earlier)))
         findings.insert(0, "source", earlier.weather or earlier.scenario or earlier.name.rpartition("/")[2])
         parts.append(findings.astype({"source": "string"} | COLUMNS))
     return pd.concat(parts, ignore_index=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.progress import log
+from cropyield_cli.store.draft import read_table
 from cropyield_cli.store.job import Job
 
 BOX = (-97.0, 37.0, -85.0, 44.0)
@@ -98,11 +99,11 @@ def truth_beside_estimates(job: Job) -> str:
     if truth is None:
         return "The study states no `truth` to compare with."
     for model in job.study.models:
-        fitted = pd.read_parquet(job.store.path(f"fit/{model}/coefficients.parquet"))
+        fitted = read_table(job.store.path(f"fit/{model}/coefficients.parquet"))
         if set(fitted["term"]) == set(truth.coefficients):
             for term, *estimated in fitted[["term", "estimate", "lower", "upper"]].itertuples(index=False):
                 rows.append(_row(model, term, "{:.3g}", truth.coefficients[term], *estimated))
-    summary = pd.read_parquet(job.store.path("project/summary.parquet"))
+    summary = read_table(job.store.path("project/summary.parquet"))
     columns = ["model", "scenario", "change_pct", "lower_pct", "upper_pct"]
     for model, scenario, *estimated in summary[columns].sort_values(columns[:2]).itertuples(index=False):
         if scenario in truth.change_pct:

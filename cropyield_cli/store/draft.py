@@ -2,7 +2,7 @@
 
 import json
 import mmap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,12 +36,20 @@ class Draft:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        arrow = table if isinstance(table, pa.Table) else pa.Table.from_pandas(table, preserve_index=False)
+        arrow = table if isinstance(table, pa.Table) else pa.Table.from_pandas(table, preserve_index=False, nthreads=1)
         pq.write_table(arrow.replace_schema_metadata(self.stamp(units, **facts)), self.path(artifact))
 
     def json(self, artifact: str, content: Mapping[str, Any]) -> None:
         text = json.dumps({**content, STAMP: self.provenance}, allow_nan=False)
         self.path(artifact).write_text(text, encoding="utf-8")
+
+
+def read_table(parquet: Path, columns: Sequence[str] | None = None) -> "pd.DataFrame":
+    """A Parquet artifact. `pandas.read_parquet` goes through Arrow's datasets, which are slow to load and to start."""
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(parquet, pre_buffer=False) as file:
+        return file.read(columns, use_threads=False).to_pandas(use_threads=False)
 
 
 def read_stamp(parquet: Path) -> dict[str, Any]:

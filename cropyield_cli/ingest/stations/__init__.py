@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cropyield_cli.artifacts import ingested
 from cropyield_cli.artifacts.daily import DailyWeather, daily_artifacts, write_daily
 from cropyield_cli.datasets.stations.places import read_locations
 from cropyield_cli.datasets.stations.readers import READERS
@@ -63,7 +64,7 @@ def ingest_stations(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -
     (artifact,) = daily_artifacts(draft, step.weather)
     write_daily(draft, artifact, DailyWeather(stations.dates[days], sites.region, sites.weight, sites.lat, values))
     table = pd.DataFrame(scores, columns=["variable", "units", *COLUMNS])
-    draft.table(f"ingest/weather/{step.weather}.leave_out.parquet", table, {"median_km": "km"})
+    draft.table(ingested.leave_out(step.weather), table, {"median_km": "km"})
     return findings.table()
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets.regions.ids import JOINED, LEFT_OUT, NO_SUCH_REGION, RENAMED, UNKNOWN, RegionSet
 from cropyield_cli.datasets.tables import positions
 from cropyield_cli.datasets.yields import READERS
@@ -45,8 +46,8 @@ def ingest_yields(job: Job, step: Step, regions: RegionSet, draft: Draft) -> pd.
 
     columns = list(dict.fromkeys(["region", "year", "yield", "area", *covariates]))
     pending = pending[pending["year"] > pending["region"].map(panel.groupby("region")["year"].max()).astype(float)]
-    for name, rows in (("yields", panel), ("pending", pending.dropna(subset=columns[3:], how="all"))):
-        draft.table(f"ingest/{name}.parquet", rows[columns], {it: units.get(it, "") for it in columns[2:]})
+    for artifact, rows in ((ingested.YIELDS, panel), (ingested.PENDING, pending.dropna(subset=columns[3:], how="all"))):
+        draft.table(artifact, rows[columns], {it: units.get(it, "") for it in columns[2:]})
     log.info("%s", f"yields: {len(panel):,} rows, for {panel['region'].nunique():,} of {len(regions.ids):,} regions")
     return findings.table()
 
