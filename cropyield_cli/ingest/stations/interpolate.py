@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from cropyield_cli.compiled import kernel
 from cropyield_cli.datasets.stations.sites import Sites
 from cropyield_cli.geometry import distances_km, positions_km
-from cropyield_cli.variables import VARIABLES
+from cropyield_cli.variables import RAIN, VARIABLES
 
 NEAREST = 8
 MOST_NEIGHBOURS = 200
-AS_RATIOS = ("precip", "wind")
+AS_RATIOS = (RAIN, "wind")
 """One place has a multiple of another's rain, not a fixed amount more: a dry day must stay dry."""
 LINKED_LIMITS = 4
 """Stations that serve one large region can be several times the distance limit apart, and must be compared."""
@@ -31,6 +31,8 @@ BORROWED_DAYS = 60
 """A month's comparison is steadied by this many days of the whole year's."""
 ANCHOR_WEIGHT = 1e-4
 """Against about one for each shared day, so that a station's own mean counts only where no comparison does."""
+MOST_SOLVED_DENSELY = 1000
+"""Stations. Up to here, that takes less time than loading SciPy's sparse solver."""
 
 Floats = NDArray[np.float64]
 
@@ -104,8 +106,9 @@ def link_stations(
 
 def estimate(network: StationNetwork, near: Neighbours) -> NDArray[np.float32]:
     """(day,) values at a site; NaN on the days when none of its neighbours reports."""
+    blended = np.full(len(network.month), np.nan, np.float32)
     if not len(near.station):
-        return np.full(len(network.month), np.nan, np.float32)
+        return blended
     weights = 1 / (near.km**2 + near.spread_km**2 + LEAST_KM**2)
     levels = network.levels[near.station]
     # A station with a few months of record says little about the level of the land around it.
@@ -113,22 +116,22 @@ def estimate(network: StationNetwork, near: Neighbours) -> NDArray[np.float32]:
     to_site = (trust / trust.sum()) @ levels[:NEAREST] - levels
     as_ratio = network.variable in AS_RATIOS
     scale, shift = (np.exp(to_site), np.zeros_like(to_site)) if as_ratio else (np.ones_like(to_site), to_site)
-    blended = blend(network.values, network.month, near.station, weights, scale, shift, NEAREST)
+    blend(network.values, network.month, near.station, weights, scale, shift, NEAREST, blended)
     return np.clip(blended, *VARIABLES[network.variable].limits, out=blended)
 
 
-@kernel()
+@kernel(allocates=False)
 def blend(
     values: NDArray[np.float32],
     month: NDArray[np.intp],
     stations: NDArray[np.intp],
-    weights: NDArray[np.float64],
-    scale: NDArray[np.float64],
-    shift: NDArray[np.float64],
+    weights: Floats,
+    scale: Floats,
+    shift: Floats,
     count: int,
-) -> NDArray[np.float32]:
+    blended: NDArray[np.float32],
+) -> None:
     """Each day, the weighted mean of `value * scale + shift` over the first `count` of `stations` that report."""
-    blended = np.empty(len(month), np.float32)
     for day in range(len(month)):
         total, weight, found = 0.0, 0.0, 0
         for rank in range(len(stations)):
@@ -140,7 +143,6 @@ def blend(
                 if found == count:
                     break
         blended[day] = total / weight
-    return blended
 
 
 def station_levels(
@@ -161,16 +163,22 @@ def station_levels(
     return _best_fit(np.array(pairs), np.array(weights), np.array(differences), anchors) if pairs else anchors
 
 
-@kernel()
 def _shared_sums(first: NDArray[np.float32], second: NDArray[np.float32], month: NDArray[np.intp]) -> Floats:
     """(3, month): the number of days on which both report, and the sum of each over those days."""
     sums = np.zeros((3, 12))
+    _add_shared_days(first, second, month, sums)
+    return sums
+
+
+@kernel(allocates=False)
+def _add_shared_days(
+    first: NDArray[np.float32], second: NDArray[np.float32], month: NDArray[np.intp], sums: Floats
+) -> None:
     for day in range(len(month)):
         if not np.isnan(first[day] + second[day]):
             sums[0, month[day]] += 1
             sums[1, month[day]] += first[day]
             sums[2, month[day]] += second[day]
-    return sums
 
 
 def _partners(
@@ -215,11 +223,17 @@ def _anchor(own: Floats, around: Floats, typical: float | None) -> Floats:
 
 def _best_fit(pairs: NDArray[np.intp], weights: Floats, differences: Floats, anchors: Floats) -> Floats:
     """Weighted least squares for the levels, given (pair, month) differences between them."""
-    from scipy import sparse
-    from scipy.sparse.linalg import splu
+    first, second = pairs.T
+    every = np.arange(len(anchors))
+    places = np.r_[first, second, first, second, every], np.r_[first, second, second, first, every]
+    entries = np.r_[weights, weights, -weights, -weights, np.full(len(every), ANCHOR_WEIGHT)]
+    pulls = ANCHOR_WEIGHT * anchors
+    np.add.at(pulls, first, weights[:, None] * differences)
+    np.add.at(pulls, second, -weights[:, None] * differences)
+    if len(every) > MOST_SOLVED_DENSELY:
+        from scipy.sparse import csc_array, linalg
 
-    signs = np.tile([1.0, -1.0], len(pairs))
-    contrasts = sparse.csr_array((signs, (np.arange(pairs.size) // 2, pairs.ravel())), (len(pairs), len(anchors)))
-    weighted = contrasts.T * weights
-    normal = weighted @ contrasts + ANCHOR_WEIGHT * sparse.eye_array(len(anchors))
-    return splu(normal.tocsc()).solve(weighted @ differences + ANCHOR_WEIGHT * anchors)
+        return linalg.splu(csc_array((entries, places))).solve(pulls)
+    normal = np.zeros((len(every), len(every)))
+    np.add.at(normal, places, entries)
+    return np.linalg.solve(normal, pulls)

@@ -41,8 +41,9 @@ def _error_sums(network: StationNetwork, readings: NDArray[np.float32], near: Ne
     errors = (estimate(network, near) - readings).astype(float)
     days = ~np.isnan(errors)
     errors, ones = errors[days], np.ones((len(near.km), 12))
-    nearest = blend(network.values, network.month, near.station, np.ones(len(ones)), ones, 0 * ones, 1) - readings
+    nearest = np.empty_like(readings)
+    blend(network.values, network.month, near.station, np.ones(len(ones)), ones, 0 * ones, 1, nearest)
     month_number = np.cumsum(np.diff(network.month, prepend=0) != 0)[days]
     monthly = np.bincount(month_number, errors) ** 2 / np.maximum(np.bincount(month_number), 1)
-    nearest_squares = np.square(nearest[days], dtype=float).sum()
+    nearest_squares = np.square((nearest - readings)[days], dtype=float).sum()
     return [len(errors), errors.sum(), np.abs(errors).sum(), errors @ errors, monthly.sum(), nearest_squares]
