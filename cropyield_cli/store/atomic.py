@@ -1,26 +1,30 @@
 """Writing a file so that it is either whole or absent."""
 
 import os
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
-def flush(path: Path) -> None:
-    """Sends a file to the disk, so that a crash of the system does not leave its name without its contents."""
-    with path.open("rb") as file:
-        os.fsync(file.fileno())
+def flush(*paths: Path) -> None:
+    """Sends files to the disk, so that a crash of the system does not leave their names without their contents."""
+    for path in paths:
+        with suppress(FileNotFoundError), path.open("rb") as file:  # it may since have been set aside
+            os.fsync(file.fileno())
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a hidden path beside `path`, which takes its name only if the block ends well."""
+def replacing(path: Path, *, flushed: bool = True) -> Iterator[Path]:
+    """Yields a hidden path beside `path`, which takes its name only if the block ends well.
+
+    A file whose reader tells when it is damaged, and does without it, need not wait to be `flushed`.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name[:48]}.{uuid.uuid4().hex[:8]}.partial")
+    partial = path.with_name(f".{path.name[:48]}.{os.urandom(4).hex()}.partial")
     try:
         yield partial
-        flush(partial)
+        if flushed:
+            flush(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

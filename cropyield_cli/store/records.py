@@ -32,21 +32,21 @@ class StepRecords:
 
     def get(self, name: str) -> Record | None:
         """None if it is absent or damaged."""
-        return self._read(self._path(name))
+        return self._read(self.path(name))
 
     def exists(self, name: str) -> bool:
-        return self._path(name).exists()
+        return self.path(name).exists()
 
     def all(self, stage: str = "") -> dict[str, Record]:
         records = {path: self._read(path) for path in sorted(self._folder.glob(f"{stage}*.json"))}
         return {record.get("step", unquote(path.stem)): record for path, record in records.items() if record}
 
     def save(self, name: str, record: Record) -> None:
-        with replacing(self._path(name)) as path:
+        with replacing(self.path(name), flushed=False) as path:
             path.write_text(json.dumps(record | {"step": name}), encoding="utf-8")
 
     def delete(self, name: str) -> None:
-        self._path(name).unlink(missing_ok=True)
+        self.path(name).unlink(missing_ok=True)
 
     def why_stale(self, wanted: Record) -> str | None:
         """Why the folder lacks the result that is described; None if it has it, whole."""
@@ -65,7 +65,7 @@ class StepRecords:
             if not (self.root / artifact).is_file() or fingerprint(self.root / artifact) != written:
                 yield artifact
 
-    def _path(self, name: str) -> Path:
+    def path(self, name: str) -> Path:
         quoted = quote(name, safe="")
         return self._folder / f"{quoted if len(quoted) <= 250 else quoted[:100] + digest(name)}.json"
 

@@ -7,6 +7,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from logging import INFO, WARNING
 from pathlib import Path
@@ -20,10 +21,12 @@ from cropyield_cli.store.draft import Draft, is_stamped
 from cropyield_cli.store.records import Record, StepRecords, artifacts_of, difference
 from cropyield_cli.store.set_aside import SetAside, remove_empty_folders
 from cropyield_cli.store.steps import FORMAT_VERSION, Step, digest
-from cropyield_cli.study.files import PRIVATE, Memory, read_fingerprint, remembering
+from cropyield_cli.study.files import PRIVATE, Memory, identity, read_fingerprint, remembering
 
 REBUILT_FROM_INPUTS = ("ingest", "exposure")
 """Stages whose files are large, and are restatements of the inputs rather than results."""
+WORTH_REMEMBERING = 1 << 20
+"""Bytes. A larger file is hashed only as it is published, and not again when the next stage checks it."""
 
 
 class Origin(NamedTuple):
@@ -45,6 +48,9 @@ class Store:
         self._drafts = root / PRIVATE / "drafts"
         self._set_aside = SetAside(self.records)
         self._is_forced = False
+        self._memory: Memory = {}
+        self._flusher = ThreadPoolExecutor(1)
+        self._flushing: dict[Step, Future[None]] = {}
 
     def path(self, artifact: str) -> Path:
         return self.root / artifact
@@ -65,10 +71,26 @@ class Store:
                 shutil.rmtree(self._drafts, ignore_errors=True)
             self._is_forced = force
             try:
-                with self.remembering():
+                with self.remembering(), self._flushed():
                     yield
             finally:
                 self._set_aside.announce()
+
+    @contextmanager
+    def _flushed(self) -> Iterator[None]:
+        """Ends once all that was published is on the disk, and only then are its fingerprints remembered.
+
+        So after a crash of the system, a file that lost its contents does not match its record, and is made again.
+        """
+        try:
+            yield
+        finally:
+            failures = {step: error for step, it in self._flushing.items() if (error := it.exception())}
+            self._flushing.clear()
+            for step in failures:
+                self.distrust(step)
+        for error in failures.values():
+            raise error
 
     def _take(self, lock: IO[str]) -> bool:
         """Whether the lock is ours. The system drops it when its holder dies, however that happens."""
@@ -93,13 +115,13 @@ class Store:
             before = {
                 name: it for name, it in json.loads(path.read_bytes()).items() if isinstance(it, str) and " " in it
             }
-        memory = dict(before)
+        memory = self._memory = dict(before)
         try:
             with remembering(memory if self.exists() else None):
                 yield
         finally:
             if memory != before:
-                with suppress(OSError), replacing(path) as partial:
+                with suppress(OSError), replacing(path, flushed=False) as partial:
                     partial.write_text(json.dumps(memory), encoding="utf-8")
 
     def why_stale(self, step: Step) -> str | None:
@@ -185,8 +207,8 @@ class Store:
     def _publish(self, step: Step, record: Record, draft: Path) -> None:
         """Moves a draft's files into place. While that lasts, the record says that the step is unfinished."""
         new = {path.relative_to(draft).as_posix(): path for path in sorted(draft.rglob("*")) if path.is_file()}
-        for path in new.values():
-            flush(path)
+        if self.records.exists(step.name):  # an earlier result gives way only to one that is safely on the disk
+            flush(*new.values())
         record = record | {"files": {name: read_fingerprint(path) for name, path in new.items()}, "unfinished": []}
         record["revision"] = _revision(self.records.get(step.name), record)
         old = self._make_room(step, record, list(new))
@@ -198,7 +220,10 @@ class Store:
         for artifact, path in new.items():
             self.path(artifact).parent.mkdir(parents=True, exist_ok=True)
             path.replace(self.path(artifact))
+            if (status := self.path(artifact).stat()).st_size > WORTH_REMEMBERING:
+                self._memory[str(self.path(artifact))] = f"{identity(status)} {record['files'][artifact]}"
         self.records.save(step.name, record)
+        self._flushing[step] = self._flusher.submit(flush, *map(self.path, new), self.records.path(step.name))
 
     def _make_room(self, step: Step, description: Record, artifacts: list[str]) -> list[str]:
         """Sets aside whatever a step's new files must not destroy. Returns its old files, which they may."""
