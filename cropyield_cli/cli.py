@@ -25,9 +25,11 @@ def main() -> None:
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
+    atexit.register(_leave)  # before any library's, so that it runs after them
     try:
         _run_command()
     except BaseException:
+        atexit.unregister(_leave)
         if not interrupts:  # a library that is interrupted while it loads may raise anything
             raise
         sys.exit(INTERRUPTED)
@@ -35,17 +37,19 @@ def main() -> None:
 
 def _run_command() -> None:
     # Imports and figures make millions of lasting objects, which the usual threshold would rescan again and again.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)  # nor need they be scanned once more on the way out
+    gc.set_threshold(1_000_000)
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # looking for them reads every installed package's metadata
 
     from cropyield_cli.commands import app
     from cropyield_cli.errors import UserError
-    from cropyield_cli.threads import THREAD_VARIABLES
+    from cropyield_cli.threads import start_no_library_threads
 
-    os.environ |= dict.fromkeys(THREAD_VARIABLES, "1")  # spares starting threads that would only be held idle
+    start_no_library_threads()
     try:
         app(prog_name="cropyield")
+    except SystemExit as end:
+        if end.code:
+            raise
     except UserError as error:
         _refuse(str(error), error.status)
     except OSError as error:
@@ -54,17 +58,15 @@ def _run_command() -> None:
         _refuse(f"{error}. Check the path, its permissions and the free space, then run again.", UserError.status)
 
 
+def _leave() -> None:
+    """Ends a run that went well, without taking every library apart object by object."""
+    for stream in filter(None, [sys.stdout, sys.stderr]):
+        stream.flush()
+    os._exit(0)
+
+
 def _refuse(message: str, status: int) -> None:
     if os.environ.get("CROPYIELD_TRACEBACK"):
         sys.excepthook(*sys.exc_info())
     print(f"error: {message}", file=sys.stderr)
     sys.exit(status)
-
-
-def __getattr__(name: str) -> object:
-    """`app`, until the benchmarks take it from `commands`."""
-    if name != "app":
-        raise AttributeError(name)
-    from cropyield_cli import commands
-
-    return getattr(commands, name)

@@ -1,6 +1,7 @@
 """Independent pieces of work on threads, with results in order so that the worker count changes no number."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 NETCDF_LOCK = threading.RLock()
 """The NetCDF library may be used by one thread at a time."""
-THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
+THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS")
+_has_no_library_threads = threading.Event()
 
 
 def in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
@@ -36,9 +38,19 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def start_no_library_threads() -> None:
+    """For a process of our own, before it loads NumPy: BLAS then has no threads to start or to hold."""
+    os.environ |= dict.fromkeys(THREAD_VARIABLES, "1")
+    if "numpy" not in sys.modules:
+        _has_no_library_threads.set()
+
+
 @contextmanager
 def single_threaded_libraries() -> Iterator[None]:
     """Holds BLAS to one thread: more would fight our own threads, and make sums depend on the number of cores."""
+    if _has_no_library_threads.is_set():
+        yield
+        return
     from threadpoolctl import threadpool_limits
 
     if any(os.environ.get(name) != "1" for name in THREAD_VARIABLES):
