@@ -1,6 +1,6 @@
 """The exposure tables: where they lie, how they are written, and how they are read as seasons of weather."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -23,8 +23,9 @@ OBSERVED = "observed"
 ROWS_IN_A_GROUP = 2**20
 REPEATING = ("coverage", "start_day", "observed_share")
 """Columns of real numbers that take few values."""
+ROUNDED_BITS = 12
+"""The significant bits that a rounded table keeps of each value: an error of at most 0.025%."""
 Columns = dict[str, NDArray[Any]]
-"""Rows of a table, with `member`, `region` and `period` as places in its layout."""
 
 
 def observed(weather: str) -> str:
@@ -95,35 +96,42 @@ class TableFile:
     """A table while it is written, some members' years at a time."""
 
     def __init__(self, path: Path, stamp: dict[str, str], layout: TableAxes, *, rounded: bool = False) -> None:
-        """`rounded` keeps 16 significant bits of each value, nearly five digits, which halves the file."""
+        """`rounded` keeps `ROUNDED_BITS` of each value, which leaves a third of the file."""
         self._path, self._stamp, self._layout, self._rounded = path, stamp, layout, rounded
         self._writer: pq.ParquetWriter | None = None
 
-    def arranged(self, parts: list[Columns]) -> list[pa.Table]:
-        """The parts' rows as row groups. Any thread may call this."""
-        layout, periods, groups = self._layout, period_values(self._layout.periods), []
-        for rows in _by_region(parts, len(layout.regions)):
-            member, region, year, period = (rows.pop(name) for name in ("member", "region", "year", "period"))
-            columns = {"member": _labels(member, layout.members)} if layout.members[0] else {}
-            columns |= {"region": _labels(region, layout.regions), "year": arrow_array(year)}
-            named = isinstance(periods[0], str)
-            columns[period_column(layout.periods)] = (
-                _labels(period, layout.periods) if named else arrow_array(np.array(periods, np.int32).take(period))
-            )
-            for name, values in rows.items():
-                if self._rounded and values.dtype == np.float32 and name not in REPEATING:
-                    bits = values.view(np.uint32)
-                    bits += 0x80
-                    bits &= 0xFFFFFF00
-                columns[name] = arrow_array(values)
-            schema = pa.schema([pa.field(name, it.type, nullable=False) for name, it in columns.items()])
-            groups.append(pa.Table.from_arrays(list(columns.values()), schema=schema))
-        return groups
+    def arranged(self, seasons: Sequence[tuple[str, int]], columns: Columns, kept: NDArray[np.bool_]) -> pa.Table:
+        """The `kept` cells of (season, period, region) columns as rows, in order of region. Any thread may call this.
 
-    def add(self, groups: list[pa.Table]) -> None:
-        for group in groups:
-            self._writer = self._writer or self._open(group.schema)
-            self._writer.write_table(group)
+        Each season is a member and a year. Months stand in the calendar's order.
+        """
+        layout, periods = self._layout, period_values(self._layout.periods)
+        named = isinstance(periods[0], str)
+        order = np.arange(len(periods)) if named else np.argsort(periods)
+        lines = (np.arange(len(seasons))[:, None] * len(periods) + order).ravel().astype(np.int32)
+        kept = kept.reshape(len(lines), -1)[lines].T
+        region = np.arange(len(kept), dtype=np.int32).repeat(kept.sum(axis=1))
+        line = np.tile(lines, len(kept))[kept.ravel()].astype(np.intp)
+        cells = line * len(kept) + region
+
+        def of_line(values: Sequence[int], axis: int) -> NDArray[np.int32]:
+            by_line = np.broadcast_to(np.expand_dims(values, 1 - axis), (len(seasons), len(periods)))
+            return by_line.astype(np.int32).take(line)
+
+        member = of_line([layout.members.index(name) for name, _ in seasons], 0)
+        period = of_line(range(len(periods)) if named else periods, 1)
+        rows = {"member": _labels(member, layout.members)} if layout.members[0] else {}
+        rows |= {"region": _labels(region, layout.regions), "year": arrow_array(of_line([it for _, it in seasons], 0))}
+        rows[period_column(layout.periods)] = _labels(period, layout.periods) if named else arrow_array(period)
+        for name, values in columns.items():
+            own = values.take(cells)
+            rows[name] = arrow_array(_rounded(own) if self._rounded and _is_measured(name, own.dtype) else own)
+        schema = pa.schema([pa.field(name, it.type, nullable=False) for name, it in rows.items()])
+        return pa.Table.from_arrays(list(rows.values()), schema=schema)
+
+    def add(self, rows: pa.Table) -> None:
+        self._writer = self._writer or self._open(rows.schema)
+        self._writer.write_table(rows, ROWS_IN_A_GROUP)
 
     def close(self) -> None:
         if self._writer:
@@ -132,12 +140,15 @@ class TableFile:
     def _open(self, schema: pa.Schema) -> pq.ParquetWriter:
         """Measured values compress only if rounded. Without Arrow's own schema, labels are read back as plain text."""
         measured = [it.name for it in schema if it.type == pa.float32() and it.name not in REPEATING]
+        compression = dict.fromkeys(schema.names, "lz4") | dict.fromkeys(measured, "zstd" if self._rounded else "none")
         writer = pq.ParquetWriter(
             self._path,
             schema,
             use_dictionary=[it.name for it in schema if pa.types.is_dictionary(it.type)],
-            compression={name: "lz4" for name in schema.names if self._rounded or name not in measured},
+            compression=compression,
             use_byte_stream_split=measured if self._rounded else False,
+            max_rows_per_page=ROWS_IN_A_GROUP,  # in a long page, each of a value's bytes is compressed apart
+            write_batch_size=2**15,
             write_statistics=["member", "year"],
             store_schema=False,
         )
@@ -145,16 +156,16 @@ class TableFile:
         return writer
 
 
-def _by_region(parts: list[Columns], regions: int) -> Iterator[Columns]:
-    """The parts' rows in order of region, in groups of whole regions, and with whole numbers in 32 bits."""
-    groups = -(-sum(len(part["region"]) for part in parts) // ROWS_IN_A_GROUP)
-    for some in np.array_split(np.arange(regions), min(groups, regions)):
-        spans = [slice(*np.searchsorted(part["region"], [some[0], some[-1] + 1])) for part in parts]
-        rows = [{name: values[span] for name, values in part.items()} for part, span in zip(parts, spans, strict=True)]
-        region = np.concatenate([it["region"] for it in rows])
-        order = np.argsort(region.astype(np.min_scalar_type(regions)), kind="stable")  # small integers sort by radix
-        types = {name: np.float32 if values.dtype.kind == "f" else np.int32 for name, values in parts[0].items()}
-        yield {name: np.concatenate([it[name] for it in rows], dtype=own).take(order) for name, own in types.items()}
+def _is_measured(name: str, dtype: np.dtype[Any]) -> bool:
+    return dtype == np.float32 and name not in REPEATING
+
+
+def _rounded(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """In place, to the nearest number with `ROUNDED_BITS`."""
+    bits, step = values.view(np.uint32), 2 ** (24 - ROUNDED_BITS)
+    bits += step // 2
+    bits &= 2**32 - step
+    return values
 
 
 def arrow_array(values: NDArray[Any]) -> pa.Array:
@@ -200,19 +211,10 @@ class BinsFile:
         with NETCDF_LOCK:
             self._file.close()
 
-    def add(
-        self,
-        member: str,
-        year: int,
-        region: NDArray[Any],
-        period: NDArray[Any],
-        hours: NDArray[Any],
-        void: NDArray[Any],
-    ) -> NDArray[np.float64]:
-        """Writes (row, bin) hours. Returns the days in each bin over the whole seasons, then the number of those."""
-        layout = self._layout
-        cells = np.zeros((len(layout.regions), len(layout.periods), hours.shape[1]), np.float32)
-        cells[region, period], cells[void] = hours.clip(min=0), np.nan
+    def add(self, member: str, year: int, hours: NDArray[Any], void: NDArray[Any]) -> NDArray[np.float64]:
+        """Writes (region, period, bin) hours. Returns the days in each bin over whole seasons, then their number."""
+        layout, cells = self._layout, np.ascontiguousarray(hours.clip(min=0))
+        cells[void] = np.nan
         place = ((layout.members.index(member),) if member else ()) + (slice(None), layout.years.index(year))
         with NETCDF_LOCK:
             self._hours[place] = cells
@@ -228,9 +230,8 @@ class ExposureTable:
     """
 
     def __init__(self, path: Path, places: "Places", study: Study, *, bins: bool = False, single: bool = False) -> None:
-        """`single` keeps the values in single precision, as they are stored."""
-        self._path, self._bins, self._ids = path, bins, places.ids
-        self._precision = np.float32 if single else np.float64
+        """`single` keeps the values in single precision, as they are stored, and each period's together."""
+        self._path, self._bins, self._ids, self._single = path, bins, places.ids, single
         self.stamp = read_stamp(path)
         self.weather_years: dict[str, list[int]] = self.stamp["weather_years"]
         """By member, the year of the source behind each of its years."""
@@ -256,7 +257,7 @@ class ExposureTable:
 
     def read(self, member: str = OBSERVED, columns: Sequence[str] | None = None) -> "Weather":
         """`columns` names those to read, if not all."""
-        return self._seasons(self._groups("member", member), columns)[0]
+        return self._seasons(self._groups("member", member), columns, member)[0]
 
     def _groups(self, column: str, value: object) -> list[int]:
         """The row groups that hold one value of the column by which the table was stored."""
@@ -265,32 +266,41 @@ class ExposureTable:
             return list(groups)
         return [at for at in groups if self._metadata.row_group(at).column(names.index(column)).statistics.min == value]
 
-    def _seasons(self, groups: list[int], columns: Sequence[str] | None) -> tuple["Weather", NDArray[np.int64]]:
-        """The weather in some row groups, and each row's place among the `members`."""
+    def _seasons(
+        self, groups: list[int], columns: Sequence[str] | None, only: str | None = None
+    ) -> tuple["Weather", NDArray[np.int64]]:
+        """The weather in row groups, which may be of `only` one member, and each row's place among the `members`."""
         from cropyield_cli.models.panel import Weather
 
         names = [it for it in self.columns if columns is None or it in ("days", *columns)]
-        keys = [it for it in self._keys if it in self._metadata.schema.names]
-        periods = tuple(self.stamp["periods"])
+        keys, periods = [it for it in self._keys if it in self._metadata.schema.names], tuple(self.stamp["periods"])
         with pq.ParquetFile(self._path, metadata=self._metadata, read_dictionary=keys) as file:
-            table = file.read_row_groups(groups, [*keys, *names], use_threads=False)
-        member = _places(table["member"], self.members) if "member" in keys else np.zeros(len(table), int)
-        region, year = _places(table["region"], self._ids), table["year"].to_numpy()
-        starts = np.append(True, (np.diff(region) != 0) | (np.diff(year) != 0) | (np.diff(member) != 0))
-        cell = (np.cumsum(starts) - 1) * len(periods) + _places(table[keys[-1]], period_values(periods))
-        shape = np.count_nonzero(starts), len(periods)
-        in_place = np.array_equal(cell, np.arange(shape[0] * shape[1]))
-        by_period: Columns = {}
-        for name in names:
-            values = table[name].to_numpy().astype(self._precision, copy=False)
-            by_period[name] = values.reshape(shape) if in_place else np.zeros(shape, self._precision)
-            if not in_place:
-                by_period[name].reshape(-1)[cell] = values
-        weather = Weather(region[starts], year[starts].astype(int), periods, by_period, self._thresholds)
-        member = member[starts]
-        if not (started := by_period["days"].sum(axis=1) > 0).all():
+
+            def read(name: str) -> pa.ChunkedArray:  # one at a time, so that each stays in the processor's cache
+                return file.read_row_groups(groups, [name], use_threads=False)[name]
+
+            region, year = _places(read("region"), self._ids), read("year").to_numpy()
+            starts = np.append(True, (region[1:] != region[:-1]) | (year[1:] != year[:-1]))
+            if only is None:
+                member = _places(read("member"), self.members)
+                starts[1:] |= member[1:] != member[:-1]
+            first = np.flatnonzero(starts)
+            member = member[first] if only is None else np.full(len(first), self._place_of(only))
+            cell = np.arange(len(first)).repeat(np.diff(first, append=len(starts)))
+            cell += _places(read(keys[-1]), period_values(periods)) * len(first)
+            by_period: Columns = {}
+            for name in names:
+                values = np.zeros(len(periods) * len(first), np.float32)
+                values[cell] = read(name).to_numpy().astype(np.float32, copy=False)
+                values = values.reshape(len(periods), -1).T
+                by_period[name] = values if self._single else values.astype(np.float64, order="C")
+        weather = Weather(region[first], year[first].astype(int), periods, by_period, self._thresholds)
+        if not (started := by_period["days"].any(axis=1)).all():
             weather, member = weather.take(started), member[started]
         return self._with_hours(weather, member) if self._bins else weather, member
+
+    def _place_of(self, member: str) -> int:
+        return self.members.index(member) if len(self.members) > 1 else 0
 
     def _with_hours(self, weather: "Weather", member: NDArray[Any]) -> "Weather":
         import netCDF4
@@ -324,7 +334,8 @@ class Completions(ExposureTable):
 def _places(column: pa.ChunkedArray, labels: Sequence[Any]) -> NDArray[np.int64]:
     """The place of each of a column's values among the labels."""
     if not pa.types.is_dictionary(column.type):
-        order = np.argsort(labels)
-        return order[np.searchsorted(labels, column.to_numpy(), sorter=order)]
+        place_of = np.zeros(max(labels) + 1, np.int64)
+        place_of[labels] = np.arange(len(labels))
+        return place_of.take(column.to_numpy())
     place, coded = {label: at for at, label in enumerate(labels)}, column.combine_chunks()
-    return np.array([place[it] for it in coded.dictionary.to_pylist()], np.int64)[coded.indices.to_numpy()]
+    return np.array([place[it] for it in coded.dictionary.to_pylist()], np.int64).take(coded.indices.to_numpy())

@@ -264,7 +264,7 @@ class _TileSums:
         if self._periods is None:
             return PeriodSums.of(self.values, self._tile.regions, self._window, self._variant.season, self._measures)
         complete = self.values[self._measures.groups[self._counter]] if self._counter else self._complete
-        return PeriodSums.of_places(self.values, complete[0], self._periods[0], self._window)
+        return PeriodSums.of_places(self.values, complete[0], self._periods[0], self._window, self._variant.season)
 
     @property
     def _counter(self) -> str | None:

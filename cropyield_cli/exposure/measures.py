@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from cropyield_cli.exposure.kernels import Reals
 from cropyield_cli.features import WATER_BALANCE, thresholds_in
 from cropyield_cli.study.exposure import DEFAULT_BINS
 from cropyield_cli.study.study import Study, required
@@ -69,10 +68,6 @@ class Measures:
     def covered_by(self) -> tuple[int, int]:
         """The two rows of weights of which the smaller is a day's coverage."""
         return self.groups[self.held[0]].start, self.groups[self.held[-1]].start
-
-    def weighted(self, sums: Reals, group: str) -> tuple[Reals, Reals]:
-        """The weighted sum of the column that a group is named for, and its weight."""
-        return sums[self.columns[group]], sums[self.groups[group].start]
 
 
 def measures_of(study: Study, variables: Collection[str]) -> Measures:

@@ -1,16 +1,18 @@
 """The periods into which a season is cut, the sums of regions' days over them, and the filling of their gaps."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cropyield_cli.exposure.kernels import ONE, TINY, ZERO, Indices, Reals, larger, smaller, vectorised
-from cropyield_cli.exposure.measures import SWAPPED, Measures
-from cropyield_cli.exposure.seasons import MOST_LACKING, YEAR, Bounds, FixedDates, Timing, Window, as_number
+from cropyield_cli.exposure.kernels import ONE, TINY, ZERO, Days, Indices, Reals, larger, smaller, vectorised
+from cropyield_cli.exposure.measures import HEAT, SWAPPED, Measures
+from cropyield_cli.exposure.seasons import YEAR, Bounds, FixedDates, Timing, Window, as_number
 from cropyield_cli.study.exposure import Exposure, Parts
+from cropyield_cli.variables import RAIN, TEMPERATURES
 
 COVERAGE, COMPLETE, SWAPPED_DAYS = TALLIES = range(3)
 
@@ -27,12 +29,12 @@ class Periods(ABC):
         """(period, region) where each period begins and stops, before it is cut to the season."""
 
     def bounds(self, first: Indices, stop: Indices, window: Window) -> Bounds:
-        """(period, region) each period's days within the season."""
-        regions = len(first)
-        if (first == first[0]).all() and (stop == stop[0]).all():
-            first, stop = first[:1], stop[:1]
-        begin, end = (np.minimum(np.maximum(it, first), stop) for it in self.edges(first, stop, window))
-        return np.broadcast_to(begin, (len(begin), regions)), np.broadcast_to(end, (len(end), regions))
+        """(period, region) each period's days within the season. A season without a start has none."""
+        first, stop = first.clip(min=0), stop.clip(min=0)
+        _, distinct, alike = np.unique(first * YEAR + stop, return_index=True, return_inverse=True)
+        first, stop = first[distinct], stop[distinct]
+        begin, end = (np.clip(it, first, stop).astype(np.int32) for it in self.edges(first, stop, window))
+        return begin.take(alike, axis=1), end.take(alike, axis=1)
 
 
 class Months(Periods):
@@ -87,6 +89,11 @@ class SeasonPlan:
     timing: Timing
     periods: Periods
 
+    def days(self, weather: Callable[[], Days], regions: Indices, window: Window) -> "SeasonDays":
+        """`weather` gives the regions' days after the spin-up, should the start depend on them."""
+        first, stop = self.timing.bounds(weather, regions, window)
+        return SeasonDays(first, stop, *self.periods.bounds(first, stop, window))
+
     def shared_bounds(self, window: Window) -> Bounds | None:
         """(period,) the bounds, if they are the same in every region and known before the weather is."""
         if not (isinstance(self.timing, FixedDates) and self.timing.is_shared):
@@ -96,42 +103,58 @@ class SeasonPlan:
 
 
 @dataclass(frozen=True)
-class PeriodSums:
-    """Some regions' year. The last axis is the region."""
+class SeasonDays:
+    """Where some regions' seasons lie, counted from the end of a window's spin-up. The last axis is the region."""
+
+    first: Indices
+    stop: Indices
+    """The day after the last. Both are NO_START for a season that is missing."""
+    begin: Indices
+    end: Indices
+    """(period, region) the same for each period."""
+
+
+@dataclass(frozen=True)
+class PeriodSums(SeasonDays):
+    """Some regions' year."""
 
     totals: Reals
     """(row, period, region), summed over the days with data; a group's first row counts those days."""
     tallies: Reals
     """(tally, period, region), summed over all the period's days."""
-    first: Indices
-    stop: Indices
     first_swap: Indices
 
     @classmethod
     def of(cls, sums: Reals, regions: Indices, window: Window, season: SeasonPlan, measures: Measures) -> Self:
         """From (row, day, region) weighted sums, which may hold no days."""
-        first, stop = season.timing.bounds(sums, measures, regions, window)
-        shape = (len(season.periods.labels), len(regions))
+        days = season.days(partial(_daily_means, sums, measures), regions, window)
+        shape = days.begin.shape
         totals, tallies = np.zeros((measures.size, *shape), np.float32), np.zeros((len(TALLIES), *shape), np.float32)
-        begin, end = (np.ascontiguousarray(it, np.float32) for it in season.periods.bounds(first, stop, window))
         groups = np.array([*(rows.start for rows in measures.groups.values()), measures.size])
         scratch = np.empty((2, len(regions)), np.float32)
-        _add_days(sums, groups, *measures.covered_by, begin, end, totals, tallies, scratch)
+        _add_days(sums, groups, *measures.covered_by, days.begin, days.end, totals, tallies, scratch)
         first_swap = np.zeros(len(regions), np.int64)
         if len(swapping := np.flatnonzero(tallies[SWAPPED_DAYS].any(axis=0))):
             first_swap[swapping] = (sums[SWAPPED][:, swapping] > 0).argmax(axis=0)
-        return cls(totals, tallies, first, stop, first_swap)
+        return cls(**vars(days), totals=totals, tallies=tallies, first_swap=first_swap)
 
     @classmethod
-    def of_places(cls, totals: Reals, complete: Reals, begin: Indices, window: Window) -> Self:
-        """From totals that the kernels added up themselves, and the (period, region) days that had all weather."""
+    def of_places(cls, totals: Reals, complete: Reals, begin: Indices, window: Window, season) -> Self:
         first, swapped = np.zeros(totals.shape[2], np.int64), totals[SWAPPED]
         first_swap = begin[(swapped > 0).argmax(axis=0)] * swapped.any(axis=0) if swapped.any() else first.copy()
-        return cls(totals, np.stack([complete, complete, swapped]), first, first + window.days, first_swap)
+        days = season.days(None, first, window)
+        return cls(**vars(days), totals=totals, tallies=np.stack([complete, complete, swapped]), first_swap=first_swap)
 
     def take_in(self, other: "PeriodSums", regions: Indices, own: Indices | slice = slice(None)) -> None:
         for field in fields(self):
             getattr(self, field.name)[..., regions] = getattr(other, field.name)[..., own]
+
+
+def _daily_means(sums: Reals, measures: Measures) -> Days:
+    """The regions' rain, and their mean temperature as both tmin and tmax; NaN without data."""
+    with np.errstate(invalid="ignore"):
+        temperature, rain = (sums[measures.columns[it]] / sums[measures.groups[it].start] for it in (HEAT, RAIN))
+    return dict.fromkeys(TEMPERATURES, temperature) | {RAIN: rain}
 
 
 @vectorised
@@ -140,8 +163,8 @@ def _add_days(
     groups: Indices,
     heat: int,
     rain: int,
-    begin: Reals,
-    end: Reals,
+    begin: Indices,
+    end: Indices,
     totals: Reals,
     tallies: Reals,
     scratch: Reals,
@@ -153,7 +176,7 @@ def _add_days(
             if begin[period, region] < end[period, region]:
                 earliest, latest = min(earliest, int(begin[period, region])), max(latest, int(end[period, region]))
         for day in range(earliest, min(latest, sums.shape[1])):
-            today = np.float32(day)
+            today = np.int32(day)
             for region in range(regions):
                 inside[region] = ONE if (begin[period, region] <= today) & (today < end[period, region]) else ZERO
             for region in range(regions):
@@ -171,30 +194,3 @@ def _add_days(
                     values, total = sums[row, day], totals[row, period]
                     for region in range(regions):
                         total[region] += values[region] * per_weight[region]
-
-
-def daily_means(totals: NDArray[np.float64], measures: Measures) -> Reals:
-    """The mean of a day with data, from (row, ...) totals."""
-    with np.errstate(invalid="ignore"):
-        means = [totals[rows] / totals[rows.start] for rows in measures.groups.values()]
-    return np.concatenate(means, dtype=np.float32)
-
-
-def fill_gaps(
-    totals: Reals, days: Indices, void: NDArray[np.bool_], usual: Reals | None, measures: Measures
-) -> tuple[Reals, dict[str, Indices]]:
-    """(row, period) totals over all of each period's days, and by group the days that were made up.
-
-    A few lacking days take their period's mean. More take the `usual` day, or leave the period missing.
-    """
-    totals, made_up = totals.copy(), {}
-    for name, rows in measures.groups.items():
-        own = totals[rows]
-        made_up[name] = days - own[0].astype(np.int64)
-        if len(short := np.flatnonzero(made_up[name] | void)):
-            present, lacking = own[0, short], made_up[name][short].astype(np.float32)
-            few = (lacking <= MOST_LACKING) & (present > 0)
-            daily = np.where(few, own[:, short] / present.clip(min=1), np.nan if usual is None else usual[rows, short])
-            own[:, short] += np.where(void[short], np.nan, daily) * lacking
-            made_up[name][short] *= ~np.isnan(own[0, short])
-    return totals, made_up

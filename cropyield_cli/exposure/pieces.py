@@ -13,15 +13,13 @@ from numpy.typing import NDArray
 from cropyield_cli import __version__
 from cropyield_cli.exposure import kernels
 from cropyield_cli.exposure.engine import Pass, Probes, Variant, Year, YearSums
-from cropyield_cli.exposure.kernels import Indices, Reals
 from cropyield_cli.exposure.measures import WATER, Measures
-from cropyield_cli.exposure.periods import Months, PeriodSums, SeasonPlan
+from cropyield_cli.exposure.periods import PeriodSums, SeasonPlan
 from cropyield_cli.exposure.read.sources import Run
-from cropyield_cli.exposure.seasons import NO_START, YEAR, HeldOnset, Onset, Window
+from cropyield_cli.exposure.seasons import Window
 from cropyield_cli.exposure.transforms import Transform
 from cropyield_cli.store.steps import digest
 from cropyield_cli.study.exposure import DEFAULT_BINS
-from cropyield_cli.variables import RAIN
 
 SAMPLED = Measures(edges=range(DEFAULT_BINS[0], DEFAULT_BINS[1] + 1))
 """The bins of the histogram in a study that asks for none."""
@@ -83,29 +81,15 @@ class PieceSpec:
 
 
 @dataclass(frozen=True)
-class Piece:
-    """A row for each region and period of the season; one without days for a season that is missing."""
+class Piece(PeriodSums):
+    """Every region's year."""
 
-    region: Indices
-    period: Indices
-    """The place of its label."""
-    first_day: Indices
-    """Counted from 1 January of the harvest year, which is day 0."""
-    days: Indices
-    ahead: Indices
-    """The days that lie after the end of the data, and that nothing stands for."""
-    totals: Reals
-    tallies: Reals
-    """Both as in `PeriodSums`, with rows for its last two axes."""
-    start_day: Indices
-    """By region, the day of the year; 0 where the season is missing."""
-    first_swap: Indices
-    """By region, a date."""
     histogram: NDArray[np.float64]
     """Days in each bin, summed over the probes whose season is all there, then the number of those; or empty."""
-    impossible: Indices
+    impossible: int
     """How many values were taken as missing because they cannot be."""
-    overran: NDArray[np.bool_]
+    overran: bool
+    """Whether a season ran past the plain window."""
 
 
 def compute(specs: Sequence[PieceSpec], workers: int) -> list[Piece]:
@@ -117,7 +101,9 @@ def compute(specs: Sequence[PieceSpec], workers: int) -> list[Piece]:
         if len(late):
             (again,) = _measure([spec], [spec.long_window], workers, tuple(late.tolist()))
             year.sums.take_in(again.sums, late, late)
-        pieces.append(_piece(spec, year, histogram, overran=bool(len(late))))
+        pieces.append(
+            Piece(**vars(year.sums), histogram=histogram, impossible=year.impossible, overran=bool(len(late)))
+        )
     return pieces
 
 
@@ -136,38 +122,6 @@ def _measure(
         years.append(Year(window, [Variant(it.season, it.transforms, it.probed) for it in alike], alike[0].forecast))
     run = first.run.only(np.concatenate([year.window.touched for year in years]))
     return Pass(run, first.measures, first.regions, workers, only).measure(years)
-
-
-def _piece(spec: PieceSpec, year: YearSums, histogram: NDArray[np.float64], overran: bool) -> Piece:
-    window, periods, timing = spec.long_window if overran else spec.window, spec.season.periods, spec.season.timing
-    sums, dates = year.sums, window.dates[window.lead :]
-    started = sums.first != NO_START
-    first, stop = sums.first * started, sums.stop * started
-    order = np.argsort(periods.labels) if isinstance(periods, Months) else np.arange(len(periods.labels))
-    begin, end = (it[order].T for it in periods.bounds(first, stop, window))
-    reached = len(dates) if window.years_back else np.searchsorted(dates, spec.run.last, "right")
-    ahead, kept = end - np.clip(reached, begin, end), end > begin
-    kept[~kept.any(axis=1), 0] = True
-    if isinstance(timing, Onset) and not isinstance(timing, HeldOnset):
-        ahead[~started, 0] = reached < len(dates)  # the season may yet start
-    region, place = np.nonzero(kept)
-    rain = sums.totals[spec.measures.columns[RAIN]]
-    np.maximum(rain, 0, out=rain)  # climate models round a little below zero
-    cells = order[place] * spec.regions + region
-    return Piece(
-        region=region,
-        period=order[place],
-        first_day=begin[kept] + window.shift - window.place(window.year * YEAR),
-        days=(end - begin)[kept],
-        ahead=ahead[kept],
-        totals=sums.totals.reshape(len(sums.totals), -1).take(cells, axis=1),
-        tallies=sums.tallies.reshape(len(sums.tallies), -1).take(cells, axis=1),
-        start_day=window.day_of_year[window.lead + first] * started,
-        first_swap=dates[sums.first_swap],
-        histogram=histogram,
-        impossible=np.array(year.impossible),
-        overran=np.array(overran),
-    )
 
 
 def _sampled_histogram(probes: Probes, sums: PeriodSums) -> NDArray[np.float64]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import fields
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,7 @@ def pieces_of(specs: Sequence[PieceSpec], job: Job) -> Iterator[Piece]:
         if not is_cached(spec, job):
             return compute([spec], 1)[0]
         for path in spec.paths:
-            if (arrays := cache.load(path)) and arrays.keys() == Piece.__annotations__.keys():
+            if (arrays := cache.load(path)) and arrays.keys() == {it.name for it in fields(Piece)}:
                 return Piece(**arrays)
             path.unlink(missing_ok=True)
         (piece,) = compute([spec], 1)

@@ -1,17 +1,18 @@
 """The days that a harvest year needs, and each region's season among them. Dates are YYYYMMDD numbers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cropyield_cli.datasets.grids.calendars import days_of
-from cropyield_cli.exposure.kernels import Indices, Reals, vectorised
-from cropyield_cli.exposure.measures import HEAT, Measures
+from cropyield_cli.exposure.kernels import Days, Indices, Reals, vectorised
 from cropyield_cli.study.exposure import FALSE_START_DAYS, RAIN_SEARCH_DAYS, SPIN_UP_DAYS, start_year
-from cropyield_cli.variables import RAIN
+from cropyield_cli.variables import RAIN, TEMPERATURES
 
 YEAR = 10_000
 MOST_LACKING = 3
@@ -56,6 +57,15 @@ class Window:
     def place(self, dates: Indices | int) -> Indices:
         """Where dates of the crop's calendar lie, counted from the end of the spin-up."""
         return np.searchsorted(_days_around(self.year, self.calendar)[0], dates) - self.start
+
+    def days_until(self, last: int) -> int:
+        """How many days after the spin-up have weather, where the data end on this date."""
+        return self.days if self.years_back else int(np.searchsorted(self.dates[self.lead :], last, "right"))
+
+    @cached_property
+    def offset(self) -> int:
+        """The first day after the spin-up, counted from 1 January of the harvest year."""
+        return self.shift - int(self.place(self.year * YEAR))
 
     @cached_property
     def crop_dates(self) -> Indices:
@@ -114,6 +124,10 @@ class Timing(ABC):
         window = Window(year, calendar, start, 0, SPIN_UP_DAYS * spin_up)
         return replace(window, days=max(int(self._stop(window, overrun)), 1))
 
+    @property
+    def follows_weather(self) -> bool:
+        return isinstance(self, TemperatureOnset | RainOnset)
+
     def opens(self, regions: Indices, window: Window) -> Indices:
         """Where each region's opening lies. Its soil is spun up before that, whatever the other regions' dates."""
         return _of_regions(window.place(window.year * YEAR + self._opening), regions)
@@ -127,8 +141,8 @@ class Timing(ABC):
         return [*dict.fromkeys(month % 12 + 1 for month in touched), *[13] * bool(longest > 12)]
 
     @abstractmethod
-    def bounds(self, sums: Reals, measures: Measures, regions: Indices, window: Window) -> Bounds:
-        """Each region's season, from its (row, day, region) sums; NO_START twice where it has none."""
+    def bounds(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Bounds:
+        """Each region's season, from its days after the spin-up if need be; NO_START twice where it has none."""
 
     @abstractmethod
     def _stop(self, window: Window, overrun: bool) -> Indices | int:
@@ -163,7 +177,7 @@ class FixedDates(Timing):
     def is_shared(self) -> bool:
         return len(self.end) == 1
 
-    def bounds(self, sums: Reals, measures: Measures, regions: Indices, window: Window) -> Bounds:
+    def bounds(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Bounds:
         first = self.opens(regions, window)
         return first, np.maximum(_of_regions(self._stops(window), regions), first + 1)
 
@@ -191,12 +205,12 @@ class Onset(Timing):
     trailing: int
     """The days that are judged together."""
 
-    def bounds(self, sums: Reals, measures: Measures, regions: Indices, window: Window) -> Bounds:
-        first = self._starts(sums, measures, regions, window)
+    def bounds(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Bounds:
+        first = self._starts(weather, regions, window)
         return first, np.where(first == NO_START, NO_START, first + self.days)
 
     @abstractmethod
-    def _starts(self, sums: Reals, measures: Measures, regions: Indices, window: Window) -> Indices: ...
+    def _starts(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Indices: ...
 
     def _months(self) -> tuple[Indices, Indices, int]:
         return _month_number(self._opening), np.full(len(self.opening), 12), _most_months(self.days)
@@ -219,9 +233,11 @@ class TemperatureOnset(Onset):
     def _stop(self, window: Window, overrun: bool) -> Indices:
         return self._closes(window).max() + overrun * (self.days - 1)
 
-    def _starts(self, sums: Reals, measures: Measures, regions: Indices, window: Window) -> Indices:
-        first, closes = self.opens(regions, window), _of_regions(self._closes(window), regions)
-        _find_warmth(*measures.weighted(sums, HEAT), self.threshold, self.trailing, closes, first)
+    def _starts(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Indices:
+        opens, closes = self.opens(regions, window), _of_regions(self._closes(window), regions)
+        tmin, tmax = map(weather().__getitem__, TEMPERATURES)
+        first = np.full(len(regions), NO_START)
+        _find_warmth(tmin, tmax, self.threshold, self.trailing, opens, closes, first, np.zeros(1, _SEARCH))
         return first
 
 
@@ -237,9 +253,9 @@ class RainOnset(Onset):
         closes = window.place(window.year * YEAR + self._opening).max() + RAIN_SEARCH_DAYS
         return closes + self.trailing + max(FALSE_START_DAYS, overrun * self.days)
 
-    def _starts(self, sums: Reals, measures: Measures, regions: Indices, window: Window) -> Indices:
+    def _starts(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Indices:
         first = self.opens(regions, window)
-        _find_rains(*measures.weighted(sums, RAIN), self.amount, self.trailing, self.dry_spell, first)
+        _find_rains(weather()[RAIN], self.amount, self.trailing, self.dry_spell, first)
         return first
 
     def _months(self) -> tuple[Indices, Indices, int]:
@@ -267,56 +283,83 @@ class HeldOnset(Onset):
     def _stop(self, window: Window, overrun: bool) -> Indices:
         return self._all_starts(window).max() + self.days
 
-    def _starts(self, sums: Reals, measures: Measures, regions: Indices, window: Window) -> Indices:
+    def _starts(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Indices:
         return self._all_starts(window)[regions]
 
     def months(self) -> list[int]:
         return self.onset.months()
 
 
+_TOGETHER = 64
+_SEARCH = np.dtype(
+    [(name, np.float64, _TOGETHER) for name in ("opens", "closes", "total", "present", "judged", "first")]
+)
+"""The state of the search in some regions. Fields of one record never overlap, which lets the loop vectorise."""
+
+
 @vectorised
 def _find_warmth(
-    weighted: Reals, weight: Reals, threshold: float, trailing: int, closes: Indices, first: Indices
+    tmin: Reals,
+    tmax: Reals,
+    threshold: float,
+    trailing: int,
+    opens: Indices,
+    closes: Indices,
+    first: Indices,
+    state: Any,
 ) -> None:
-    """Turns `first` from each search's opening into its onset. The day before must be known to have fallen short."""
-    for region in range(len(first)):
-        opens, first[region] = first[region], NO_START
-        total, present, judged = 0.0, 0, True
-        for day in range(opens, min(closes[region], len(weight))):
-            if weight[day, region] > 0:
-                total += weighted[day, region] / weight[day, region]
-                present += 1
-            if day >= opens + trailing and weight[day - trailing, region] > 0:
-                total -= weighted[day - trailing, region] / weight[day - trailing, region]
-                present -= 1
-            if day < opens + trailing - 1:
-                continue
-            enough = present >= max(trailing - MOST_LACKING, 1)
-            # Readings in tenths of a degree often tie with the threshold, and rounding must not decide then.
-            if enough and total >= (threshold - 1e-5) * present:
-                first[region] = day if judged else NO_START
+    """Sets `first` to each region's onset, if it has one. The day before must be known to have fallen short."""
+    search, needed = state[0], max(trailing - MOST_LACKING, 1)
+    for left in range(0, len(first), _TOGETHER):
+        count = min(_TOGETHER, len(first) - left)
+        for at in range(count):
+            search.opens[at], search.closes[at] = opens[left + at], closes[left + at]
+            search.total[at], search.present[at], search.judged[at], search.first[at] = 0, 0, 1, NO_START
+        for day in range(len(tmin)):
+            leaving, searching = max(day - trailing, 0), 0
+            low, high, old_low, old_high = (
+                tmin[day, left:],
+                tmax[day, left:],
+                tmin[leaving, left:],
+                tmax[leaving, left:],
+            )
+            for at in range(count):
+                since, new, old = day - search.opens[at], (low[at] + high[at]) / 2, (old_low[at] + old_high[at]) / 2
+                enters, leaves = (since >= 0) & (new == new), (since >= trailing) & (old == old)
+                total = search.total[at] + (new if enters else 0.0) - (old if leaves else 0.0)
+                present = search.present[at] + (1.0 if enters else 0.0) - (1.0 if leaves else 0.0)
+                tested = (since >= trailing - 1) & (day < search.closes[at])
+                # Readings in tenths of a degree often tie with the threshold, and rounding must not decide then.
+                warm = tested & (present >= needed) & (total >= (threshold - 1e-5) * present)
+                judged, found, closing = search.judged[at], search.first[at], 0.0 if warm else search.closes[at]
+                search.first[at] = day if warm & (judged > 0) else found
+                search.judged[at] = (1.0 if present >= needed else 0.0) if tested else judged
+                search.total[at], search.present[at], search.closes[at] = total, present, closing
+                searching += day < closing
+            if not searching:
                 break
-            judged = enough
+        for at in range(count):
+            first[left + at] = search.first[at]
 
 
 @vectorised
-def _find_rains(weighted: Reals, weight: Reals, amount: float, trailing: int, dry_spell: int, first: Indices) -> None:
+def _find_rains(rain: Reals, amount: float, trailing: int, dry_spell: int, first: Indices) -> None:
     """Turns `first` from each search's opening into its onset. A day without data brings no rain, and is not dry."""
     for region in range(len(first)):
         opens, first[region] = first[region], NO_START
-        for begin in range(opens, min(opens + RAIN_SEARCH_DAYS, len(weight) - trailing - FALSE_START_DAYS + 1)):
+        for begin in range(opens, min(opens + RAIN_SEARCH_DAYS, len(rain) - trailing - FALSE_START_DAYS + 1)):
             total, wet, stop = 0.0, begin, begin + trailing + FALSE_START_DAYS
             for day in range(begin + trailing - 1, begin - 1, -1):
-                rain = weighted[day, region] / weight[day, region] if weight[day, region] > 0 else 0.0
-                total, wet = total + rain, day if rain >= WET_DAY - 1e-4 else wet
+                fallen = 0.0 if np.isnan(rain[day, region]) else rain[day, region]
+                total, wet = total + fallen, day if fallen >= WET_DAY - 1e-4 else wet
             if total < amount - 1e-4:
                 continue
             dry, longest, lacking = 0, 0, 0
             for day in range(opens, stop):
-                if weight[day, region] <= 0:
+                if np.isnan(rain[day, region]):
                     lacking += 1
                 elif day > wet:
-                    dry = dry + 1 if weighted[day, region] < (WET_DAY - 1e-4) * weight[day, region] else 0
+                    dry = dry + 1 if rain[day, region] < WET_DAY - 1e-4 else 0
                     longest = max(longest, dry)
             if longest < dry_spell:
                 first[region] = wet if lacking <= MOST_LACKING else NO_START

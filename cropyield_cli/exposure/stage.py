@@ -68,11 +68,9 @@ def _write_findings(planner: Planner, draft: Draft, observed: TablePlan, tally: 
     for region in compress(regions, tally.covered < tally.periods_held / 2):
         findings.count("regions that have weather for under half their area and days", region=region, warn=True)
     advice = "Such seasons are left out; loosen `exposure.season` if the weather is complete."
-    for year, places in tally.no_onset:
-        for place in places[tally.periods_held[places] > 0]:
-            findings.count(
-                "the season's onset never came, or lies in a gap", region=regions[place], year=year, warn=advice
-            )
+    for year, lacking in tally.no_onset:
+        for region in compress(regions, lacking & (tally.periods_held > 0)):
+            findings.count("the season's onset never came, or lies in a gap", region=region, year=year, warn=advice)
     for year, count in tally.impossible:
         findings.count("impossible values, taken as missing", count, year=year)
     if findings:  # or pandas is not needed

@@ -19,7 +19,16 @@ from cropyield_cli.exposure.pieces import PieceSpec
 from cropyield_cli.exposure.read.runs import Runs
 from cropyield_cli.exposure.read.sources import Run
 from cropyield_cli.exposure.schedule import fill_cache, pieces_of
-from cropyield_cli.exposure.seasons import YEAR, FixedDates, Onset, RainOnset, TemperatureOnset, Timing, as_number
+from cropyield_cli.exposure.seasons import (
+    NO_START,
+    YEAR,
+    FixedDates,
+    Onset,
+    RainOnset,
+    TemperatureOnset,
+    Timing,
+    as_number,
+)
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step, digest
 from cropyield_cli.study.base import span
@@ -199,10 +208,8 @@ class Planner:
         specs = [replace(it, folder=folder) for it in years.values() if it.has_days][:SURVEYED_YEARS]
         fill_cache(specs, self.job)
         ends = []
-        for piece in pieces_of(specs, self.job):
-            last = np.zeros(len(piece.start_day), int)
-            np.maximum.at(last, piece.region, piece.first_day + piece.days)
-            ends += last[(piece.start_day > 0) & regions].tolist()
+        for spec, piece in zip(specs, pieces_of(specs, self.job), strict=True):
+            ends += (piece.stop + spec.window.offset)[(piece.first != NO_START) & regions].tolist()
         return bool(ends and np.median(ends) > 365)
 
     def _ingested(self, name: str, *columns: str) -> dict[str, list[Any]]:
