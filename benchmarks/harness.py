@@ -116,11 +116,13 @@ def r_peer(name: str, *packages: str) -> Path:
 
 
 def _install_once(folder: Path, *commands: Sequence[object]) -> None:
-    installed = folder / "installed"
-    if not installed.exists():
-        for command in commands:
-            subprocess.run(list(map(str, command)), check=True, stdout=sys.stderr)
-        installed.touch()
+    """Two benchmarks may ask different packages of one peer, so each command is noted on its own."""
+    notes = folder / "installed"
+    for words in ([str(it) for it in command] for command in commands):
+        if not (notes.exists() and " ".join(words) in notes.read_text().splitlines()):
+            subprocess.run(words, check=True, stdout=sys.stderr)
+            with notes.open("a") as file:
+                print(*words, file=file)
 
 
 def _skip(reason: str) -> NoReturn:

@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from benchmarks.harness import measure, print_table, r_peer, scratch
+from benchmarks.harness import REPEATS, Median, measure, print_table, r_peer, scratch
 from cropyield_cli.models.network.bootstrap import Resampler, strengths_of
 from cropyield_cli.models.network.graphs import as_sets, equivalence_classes
 from cropyield_cli.models.network.moments import products
@@ -57,9 +57,10 @@ def compare(rows: int, nodes: int, resamples: int) -> list[object]:
     table, script = folder / f"{rows}x{nodes}.csv", folder / "bootstrap.R"
     np.savetxt(table, simulate(rows, nodes), delimiter=",")
     script.write_text(BNLEARN)
-    peer = measure([r_peer("bnlearn", "r-bnlearn"), script, table, resamples])
-    ours = measure([sys.executable, "-m", "benchmarks.network", table, resamples], repeats=3)
-    (peer_cpu, peer_strengths), (our_cpu, our_strengths) = json.loads(peer.stdout), json.loads(ours.stdout)
+    peer = measure([r_peer("bnlearn", "r-bnlearn"), script, table, resamples], REPEATS)
+    ours = measure([sys.executable, "-m", "benchmarks.network", table, resamples], REPEATS)
+    peer_cpu, our_cpu = (Median(json.loads(output)[0] for output in it.outputs) for it in (peer, ours))
+    peer_strengths, our_strengths = (json.loads(it.stdout)[1] for it in (peer, ours))
     return [
         f"{rows} × {nodes}",
         resamples,

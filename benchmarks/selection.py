@@ -8,14 +8,22 @@ its bootstrap is the whole `ols` fit, from the rows. pyfixest refits 50 resample
 import os
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import measure, print_table, python_peer, r_peer, reference_folder, scratch
+from benchmarks.harness import (
+    REPEATS,
+    Median,
+    cpu_seconds,
+    measure,
+    print_table,
+    python_peer,
+    r_peer,
+    reference_folder,
+    scratch,
+)
 from cropyield_cli.models.least_squares import fit_ols
 from cropyield_cli.models.panel import Panel
 from cropyield_cli.models.regression import Regression
@@ -26,16 +34,13 @@ from cropyield_cli.study.families.terms import Terms
 from tests.panels import corn_belt_panel, request
 
 PEER = Path(__file__).with_name("selection_peer.py")
+OWN = (sys.executable, "-m", "benchmarks.selection")
+RUNS = max(REPEATS, 2)
+"""Of each search: it takes two to show how far they agree."""
 M4 = Terms(by="month", interactions=True)
 DRAWS = 1000
 PEER_RESAMPLES = 50
 PEER_STEPS = 110_000
-Result = TypeVar("Result")
-
-
-def timed(work: Callable[[], Result]) -> tuple[Result, float]:
-    started = time.process_time()
-    return work(), time.process_time() - started
 
 
 def write_rows(panel: Panel, path: Path) -> None:
@@ -50,47 +55,60 @@ def write_rows(panel: Panel, path: Path) -> None:
 def own_search(panel: Panel) -> None:
     settings = BmaModel(family="bma", terms=M4, errors="independent")
     fit_bma(panel, settings, request(draws=100, final=False))
-    first, seconds = timed(lambda: fit_bma(panel, settings, request(1, draws=100)))
-    second = fit_bma(panel, settings, request(2, draws=100))
-    print(first.facts["steps"], seconds, np.abs(first.by_term["inclusion"] - second.by_term["inclusion"]).max())
+    for seed in range(1, RUNS + 1):
+        started = time.process_time()
+        fit = fit_bma(panel, settings, request(seed, draws=100))
+        print(fit.facts["steps"], time.process_time() - started, *fit.by_term["inclusion"])
 
 
 def own_bootstrap(panel: Panel) -> None:
     settings = OlsModel(family="ols", terms=M4)
-    print(np.median([timed(lambda: fit_ols(panel, settings, request(draws=DRAWS)))[1] for _ in range(5)]))
+    print(*cpu_seconds(lambda: fit_ols(panel, settings, request(draws=DRAWS))).values)
 
 
-def printed(*command: object) -> list[float]:
-    return [float(word) for word in measure(command).stdout.splitlines()[-1].split()]
+def printed(*command: object) -> np.ndarray:
+    """(line, number)"""
+    return np.loadtxt(measure(command).stdout.splitlines(), ndmin=2)
+
+
+def searches(rows: Path) -> None:
+    """Each prints a line for each run: its steps, its CPU seconds, and every term's inclusion probability."""
+    runs = {
+        "BMS": printed(r_peer("bms", "r-base", "r-bms"), PEER.with_suffix(".R"), rows, PEER_STEPS, RUNS),
+        "cropyield": printed(*OWN, "search"),
+    }
+    speeds = {name: Median(it[:, 0] / it[:, 1]) for name, it in runs.items()}
+    print_table(
+        ["MC3", "Steps", "CPU s", "Steps per CPU s", "Times BMS", "Largest gap in inclusion between runs"],
+        [
+            [
+                name,
+                f"{np.median(it[:, 0]):,.0f}",
+                f"{Median(it[:, 1]):.1f}",
+                f"{speeds[name]:,.0f}",
+                round(speeds[name] / speeds["BMS"]),
+                f"{np.ptp(it[:, 2:], axis=0).max():.3f}",
+            ]
+            for name, it in runs.items()
+        ],
+    )
+
+
+def bootstraps(rows: Path) -> None:
+    peer = printed(python_peer("pyfixest", "pyfixest"), PEER, rows, PEER_RESAMPLES, REPEATS)
+    times = {"pyfixest": Median(peer[0] * DRAWS / PEER_RESAMPLES), "cropyield": Median(printed(*OWN, "bootstrap")[0])}
+    print_table(
+        [f"{DRAWS:,} resamples of the years", "CPU s", "Times pyfixest"],
+        [[name, f"{it:.2f}", round(times["pyfixest"] / it)] for name, it in times.items()],
+    )
 
 
 def main() -> None:
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", NUMBA_NUM_THREADS="1", RAYON_NUM_THREADS="1")
-    rows, own = scratch("selection") / "rows.csv", (sys.executable, "-m", "benchmarks.selection")
+    rows = scratch("selection") / "rows.csv"
     write_rows(corn_belt_panel(reference_folder()), rows)
-
-    bms = printed(r_peer("bms", "r-base", "r-bms"), PEER.with_suffix(".R"), rows, PEER_STEPS)
-    print_table(
-        ["MC3", "Steps", "CPU s", "Steps per CPU s", "Times BMS", "Largest gap in inclusion between two runs"],
-        [
-            [
-                name,
-                f"{steps:,.0f}",
-                f"{cpu:.1f}",
-                f"{steps / cpu:,.0f}",
-                round(steps / cpu * bms[1] / bms[0]),
-                f"{gap:.3f}",
-            ]
-            for name, (steps, cpu, gap) in {"BMS": bms, "cropyield": printed(*own, "search")}.items()
-        ],
-    )
-
-    peer = printed(python_peer("pyfixest", "pyfixest"), PEER, rows, PEER_RESAMPLES)[0] * DRAWS / PEER_RESAMPLES
-    (seconds,) = printed(*own, "bootstrap")
-    print_table(
-        [f"{DRAWS:,} resamples of the years", "CPU s", "Times pyfixest"],
-        [["pyfixest", f"{peer:.1f}", 1], ["cropyield", f"{seconds:.2f}", round(peer / seconds)]],
-    )
+    searches(rows)
+    bootstraps(rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""pyfixest on resamples of the years, each given as weights. Prints the CPU seconds."""
+"""pyfixest on resamples of the years, each given as weights. Prints the CPU seconds of each repeat."""
 
 import sys
 import time
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyfixest
 
-rows, resamples = pd.read_csv(sys.argv[1]), int(sys.argv[2])
+rows, resamples, repeats = pd.read_csv(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
 formula = f"y ~ {' + '.join(rows.filter(regex='^[xt]'))} | region"
 year, years = pd.factorize(rows["year"])
 rng = np.random.default_rng(0)
@@ -19,7 +19,8 @@ def refit() -> None:
 
 
 refit()
-started = time.process_time()
-for _ in range(resamples):
-    refit()
-print(time.process_time() - started)
+for _ in range(repeats):
+    started = time.process_time()
+    for _ in range(resamples):
+        refit()
+    print(time.process_time() - started, end=" ")
