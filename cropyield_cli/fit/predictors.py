@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cropyield_cli.artifacts.records import read_by_region
 from cropyield_cli.models.panel import Floats, Integers, Places, Weather
@@ -19,13 +20,37 @@ LEAST_SPAN = 2 / 3
 """A season is missing if its observations span less than this share of the days that they usually do."""
 PRIOR_YEARS = 2
 """The weight, in years, of the assumption that an anomaly does not last."""
+PARTS_OF_A_MONTH = (1, 2, 3, 6)
+"""Months, half months, dekads and pentads."""
+LONGEST_COMPOSITE = 31
+
+
+def last_days(dates: NDArray[np.datetime64], region: Integers, days: int | None = None) -> NDArray[np.datetime64]:
+    """The last day that each value stands for, from dates in order within each region.
+
+    Unless `days` says otherwise: dates that keep their place in a month, dekad or the like stand for the whole of it,
+    and any others for the series' usual step, from the date on.
+    """
+    if days:
+        return dates + (days - 1)
+    month = dates.astype("datetime64[M]")
+    start, next_month = month.astype(dates.dtype), (month + 1).astype(dates.dtype)
+    for parts in PARTS_OF_A_MONTH:
+        length = 30 // parts
+        part = np.minimum((dates - start).astype(int) // length, parts - 1)
+        first = start + part * length
+        last = np.where(part == parts - 1, next_month, first + length) - 1
+        if min(np.ptp((dates - it).astype(int)) for it in (first, last)) <= 2:  # a month's middle moves by two days
+            return last
+    steps = np.diff(dates).astype(int)[np.diff(region) == 0]
+    return dates + (min(int(np.median(steps)), LONGEST_COMPOSITE) - 1 if len(steps) else 0)
 
 
 @dataclass(frozen=True)
 class Predictor:
     name: str
     observations: pd.DataFrame
-    """`region`, `date` and `value`."""
+    """`region`, `value`, and the `date` on which what it stands for ended."""
     regions: int
     days: Integers
     """Those of any season, counted from 1 January of the harvest year."""
@@ -33,6 +58,8 @@ class Predictor:
     @classmethod
     def read(cls, job: Job, name: str, places: Places, weather: Weather) -> Self:
         rows = read_by_region(job.store, f"predictors/{name}", places)
+        dates = rows["date"].to_numpy("datetime64[D]")
+        rows = rows.assign(date=last_days(dates, rows["region"].to_numpy(), job.study.predictors[name].days))
         if job.study.as_of:
             rows = rows[rows["date"] <= pd.Timestamp(job.study.as_of)]
         first, days = weather.by_period["first_day"], weather.by_period["days"]

@@ -10,7 +10,7 @@ import pytest
 from cropyield_cli.artifacts.forecaster import _plain, _rebuilt
 from cropyield_cli.errors import UserError
 from cropyield_cli.fit.forecast import PRIOR_YEARS, member_rows, persistence
-from cropyield_cli.fit.predictors import LEAD_IN, Predictor
+from cropyield_cli.fit.predictors import LEAD_IN, Predictor, last_days
 from cropyield_cli.models.panel import Places, Weather
 from cropyield_cli.models.totals import Total
 from cropyield_cli.models.uncertainty import YearShocks
@@ -64,6 +64,28 @@ def test_a_predictor_is_completed_from_its_last_value_before_the_date():
     np.testing.assert_allclose(means, [[7, 1 + (7 - 1) / 2], [7, 3 + (7 - 3) / 2]])
     unseen = replace(green).completed(seasons([2003, 2003]), years, years, np.datetime64("2003-01-09"))
     np.testing.assert_allclose(unseen, [[1, 1], [3, 3]])
+
+
+@pytest.mark.parametrize(
+    ("given", "days", "last"),
+    [
+        ("01-21 02-01 02-11 02-21 03-11", None, "01-31 02-10 02-20 02-28 03-20"),
+        ("01-26 02-05 02-15 02-24 03-15", None, "01-31 02-10 02-20 02-28 03-20"),
+        ("01-31 02-10 02-20 02-28 03-20", None, "01-31 02-10 02-20 02-28 03-20"),
+        ("01-01 02-01 04-01", None, "01-31 02-28 04-30"),
+        ("01-16 02-14 04-15", None, "01-31 02-28 04-30"),
+        ("01-31 02-28 04-30", None, "01-31 02-28 04-30"),
+        ("01-01 01-16 02-01 02-16", None, "01-15 01-31 02-15 02-28"),
+        ("01-01 01-09 01-17 02-02 02-10", None, "01-08 01-16 01-24 02-09 02-17"),
+        ("01-01 01-17 02-02 02-18 03-06 03-22 04-07 04-23", None, "01-16 02-01 02-17 03-05 03-21 04-06 04-22 05-08"),
+        ("01-01 01-02 01-03 01-04 01-05", None, "01-01 01-02 01-03 01-04 01-05"),
+        ("01-01 01-09 01-17", 16, "01-16 01-24 02-01"),
+        ("01-01 02-01 03-01", 1, "01-01 02-01 03-01"),
+    ],
+)
+def test_a_composite_is_known_once_its_interval_has_ended(given, days, last):
+    given, last = (np.array([f"2001-{it}" for it in text.split()] * 2, "datetime64[D]") for text in (given, last))
+    np.testing.assert_equal(last_days(given, np.repeat([0, 1], len(given) // 2), days), last)
 
 
 def test_a_stored_noise_comes_back_and_names_nothing_else():

@@ -158,7 +158,7 @@ def test_nothing_dated_later_moves_a_forecast(whole):
     before = [forecasts_of_2012(whole, it) for it in ("backtest", "backtest_totals", "predictions")]
     weather, green, yields = whole.weather.copy(), whole.green.copy(), whole.yields.copy()
     weather.loc[weather["date"] > "2012-07-10", ["tmin", "tmax", "precip"]] *= np.float32(1.1)
-    green.loc[green["date"] > "2012-07-10", "value"] *= 0.5
+    green.loc[green["date"] > "2012-07-01", "value"] *= 0.5  # that of 4 July stands for the days to the 13th
     later = yields["year"] >= 2012
     yields.loc[later, ["yield", "area"]] *= np.random.default_rng(0).uniform(0.7, 1, (later.sum(), 2))
     whole.run(*BACKTEST, weather=weather, green=green, yields=yields)
