@@ -157,6 +157,11 @@ class Posterior:
 
 
 class Noise(Protocol):
+    @property
+    def narrowing(self) -> float:
+        """The factor for the parameters' error beside this noise."""
+        ...
+
     def draw(self, rng: np.random.Generator, count: int, weather: Weather, effect: Floats) -> Floats:
         """(draw, row) what the predictor misses in one year's rows, given the terms' (row,) effect. Median: zero."""
         ...
@@ -213,6 +218,10 @@ class Fit:
         assert self.noise
         posterior, terms = self.posterior, self.posterior.design.matrix(weather)
         drawn = posterior.draws.take(slice(count)).predict(posterior.timeline, terms, weather)
+        if self.noise.narrowing < 1:
+            drawn += (1 - self.noise.narrowing) * (
+                posterior.estimate.predict(posterior.timeline, terms, weather) - drawn
+            )
         drawn = np.resize(drawn.astype(np.float32), (count, len(weather)))
         drawn += self.noise.draw(rng, count, weather, terms @ posterior.estimate.slopes[0])
         return drawn

@@ -77,6 +77,7 @@ class IndependentNoise:
     """The papers' assumption."""
 
     sd: float
+    narrowing = 1.0
 
     def draw(self, rng: np.random.Generator, count: int, weather: Weather, effect: Floats) -> Floats:
         return self.sd * _normals(rng, count, len(weather))
@@ -90,6 +91,7 @@ class YearShocks:
     """(year, region) residuals, smoothed in space."""
     sd: Floats
     """(region,) of what the smoothing leaves."""
+    narrowing = 1.0
 
     @classmethod
     def learn(cls, panel: Panel, left_out: Floats, posterior: Posterior) -> Self:

@@ -127,6 +127,8 @@ class Recipe:
     """Standard deviations of the weather's effect past which errors are not widened further."""
     least_shock: float = 0.2
     """The share of a total's error variance that stays noise, however unsure the parameters are."""
+    least_drawn: float = 0.4
+    """The share of the parameters' variance that a prediction keeps, however small past errors were."""
 
 
 RECIPE = Recipe()

@@ -94,6 +94,7 @@ class ShapedShocks:
     """Half the width of the scaled residuals' central 95%."""
     lean: float
     """The share by which their upper tail is longer than that, and their lower one shorter."""
+    narrowing: float = 1.0
 
     @classmethod
     def learn(cls, panel: Panel, terms: Floats, left_out: Floats, posterior: Posterior, response: Response) -> Self:
@@ -113,9 +114,13 @@ class ShapedShocks:
         # An error in log yield counts in a total as the region's production does.
         sizes = np.maximum(panel.area, TINY) * (np.exp(expected - expected.max()) if response == "log" else 1)
         totals = _YearlyTotals.of(panel, known * sizes)
-        errors = _unflattered(totals.of_rows(unseen), totals.of_rows(fitted), for_totals)
-        shocks = _matching_the_total(shocks, totals, errors, totals.drawn(terms, posterior))
-        return cls(spread, shocks, float(reach), float(lean))
+        unseen, fitted = totals.of_rows(unseen), totals.of_rows(fitted)
+        errors = _unflattered(unseen, fitted, for_totals)
+        drawn, own = totals.drawn(terms, posterior).var(axis=0).mean(), (totals.by_region**2 @ shocks.sd**2).mean()
+        shared, narrowing = error_budget(np.mean(errors**2), drawn, own, _flattery(unseen, fitted))
+        # Smoothing alone would spread the large errors of small regions to the large regions that make up a total.
+        fields = shocks.fields + (shared * errors - np.vecdot(totals.by_region, shocks.fields))[:, None]
+        return cls(spread, replace(shocks, fields=fields), float(reach), float(lean), narrowing)
 
     def draw(self, rng: np.random.Generator, count: int, weather: Weather, effect: Floats) -> Floats:
         shocks = self.shocks.draw(rng, count, weather, effect)
@@ -129,8 +134,23 @@ def _unflattered(unseen: Floats, fitted: Floats, power: float) -> Floats:
 
     These flatter it the more, the more the fit to all years does, which shows in the ratio of their errors.
     """
-    ratio = np.linalg.norm(unseen) / (np.linalg.norm(fitted) + TINY)
-    return unseen * np.clip(ratio**power, 1, RECIPE.most_flattery)
+    return unseen * min(_flattery(unseen, fitted) ** power, RECIPE.most_flattery)
+
+
+def _flattery(unseen: Floats, fitted: Floats) -> float:
+    return max(float(np.linalg.norm(unseen) / (np.linalg.norm(fitted) + TINY)), 1)
+
+
+def error_budget(whole: float, drawn: float, own: float, flattery: float) -> tuple[float, float]:
+    """Factors for the year's shared shock and for the parameters' error, by which a total errs as past totals did.
+
+    `whole` is the variance of those totals' errors. Of it, the parameters' draws supply `drawn` in a fitted year, and
+    `flattery` times as much in a new one; the regions' own noise supplies `own`. The draws are made wide enough for a
+    projection, so on a short record they alone can exceed the whole.
+    """
+    shared = max(1 - (drawn + own) / (whole + TINY), RECIPE.least_shock)
+    room = (1 - RECIPE.least_shock) * whole - own
+    return float(np.sqrt(shared)), float(np.sqrt(np.clip(room / (flattery * drawn + TINY), RECIPE.least_drawn, 1)))
 
 
 @dataclass(frozen=True)
@@ -159,13 +179,3 @@ class _YearlyTotals:
         trends = np.einsum("dpy,yp->dy", draws.trend.mT @ self.by_region.T, timeline.powers(self.years))
         walk = draws.year_effects @ (timeline.years[:, None] == self.years)
         return draws.slopes @ self.of_rows(terms).T + np.nan_to_num(draws.level) @ self.by_region.T + trends + walk
-
-
-def _matching_the_total(shocks: YearShocks, totals: _YearlyTotals, errors: Floats, drawn: Floats) -> YearShocks:
-    """Gives each year's field the (year,) error of its total, less what parameters and each region's own noise supply.
-
-    Smoothing alone would spread the large errors of small regions to the large regions that make up a total.
-    """
-    supplied = drawn.var(axis=0).mean() + (totals.by_region**2 @ shocks.sd**2).mean()
-    kept = np.sqrt(max(1 - supplied / (np.mean(errors**2) + TINY), RECIPE.least_shock))
-    return YearShocks(shocks.fields + (kept * errors - np.vecdot(totals.by_region, shocks.fields))[:, None], shocks.sd)

@@ -13,7 +13,7 @@ from cropyield_cli.models.default.design import DefaultDesign
 from cropyield_cli.models.default.recipe import RECIPE
 from cropyield_cli.models.default.ridge import Within, bounded_slopes
 from cropyield_cli.models.default.technology import PartialPooling, SharedPath, local_swings
-from cropyield_cli.models.default.uncertainty import Spread
+from cropyield_cli.models.default.uncertainty import Spread, error_budget
 from cropyield_cli.models.panel import Weather
 from cropyield_cli.models.posterior import Timeline
 from tests.models.default.seasons import changed, watered_panel
@@ -131,3 +131,9 @@ def test_seasons_that_start_in_different_months_are_lined_up_by_their_own_start(
     assert design.periods == ["1", "2"]
     assert design.sums(weather, "precip").T.tolist() == [[10, 20], [21, 22]]
     assert design.sums(weather, "temperature").T.tolist() == [[300, 600], [450, 750]]
+
+
+def test_parameters_are_narrowed_only_where_they_would_exceed_past_errors():
+    assert error_budget(whole=10, drawn=2, own=1, flattery=2) == pytest.approx((0.7**0.5, 1))
+    assert error_budget(whole=10, drawn=7, own=1, flattery=2) == pytest.approx((0.2**0.5, 0.5**0.5))
+    assert error_budget(whole=1, drawn=7, own=1, flattery=2) == pytest.approx((0.2**0.5, 0.4**0.5))
