@@ -23,16 +23,17 @@ PRIOR_YEARS = 2
 PARTS_OF_A_MONTH = (1, 2, 3, 6)
 """Months, half months, dekads and pentads."""
 LONGEST_COMPOSITE = 31
+Dates = NDArray[np.datetime64]
 
 
-def last_days(dates: NDArray[np.datetime64], region: Integers, days: int | None = None) -> NDArray[np.datetime64]:
-    """The last day that each value stands for, from dates in order within each region.
+def intervals(dates: Dates, region: Integers, days: int | None = None) -> tuple[Dates, Dates]:
+    """The first and last day that each value stands for, from dates in order within each region.
 
     Unless `days` says otherwise: dates that keep their place in a month, dekad or the like stand for the whole of it,
     and any others for the series' usual step, from the date on.
     """
     if days:
-        return dates + (days - 1)
+        return dates, dates + (days - 1)
     month = dates.astype("datetime64[M]")
     start, next_month = month.astype(dates.dtype), (month + 1).astype(dates.dtype)
     for parts in PARTS_OF_A_MONTH:
@@ -41,16 +42,16 @@ def last_days(dates: NDArray[np.datetime64], region: Integers, days: int | None 
         first = start + part * length
         last = np.where(part == parts - 1, next_month, first + length) - 1
         if min(np.ptp((dates - it).astype(int)) for it in (first, last)) <= 2:  # a month's middle moves by two days
-            return last
+            return first, last
     steps = np.diff(dates).astype(int)[np.diff(region) == 0]
-    return dates + (min(int(np.median(steps)), LONGEST_COMPOSITE) - 1 if len(steps) else 0)
+    return intervals(dates, region, min(int(np.median(steps)), LONGEST_COMPOSITE) if len(steps) else 1)
 
 
 @dataclass(frozen=True)
 class Predictor:
     name: str
     observations: pd.DataFrame
-    """`region`, `value`, and the `date` on which what it stands for ended."""
+    """`region` and `value`; of the days that it stands for, the middle `date` and the last, when it is `seen`."""
     regions: int
     days: Integers
     """Those of any season, counted from 1 January of the harvest year."""
@@ -59,9 +60,10 @@ class Predictor:
     def read(cls, job: Job, name: str, places: Places, weather: Weather) -> Self:
         rows = read_by_region(job.store, f"predictors/{name}", places)
         dates = rows["date"].to_numpy("datetime64[D]")
-        rows = rows.assign(date=last_days(dates, rows["region"].to_numpy(), job.study.predictors[name].days))
+        begun, seen = intervals(dates, rows["region"].to_numpy(), job.study.predictors[name].days)
+        rows = rows.assign(date=begun + (seen - begun) // 2, seen=seen)
         if job.study.as_of:
-            rows = rows[rows["date"] <= pd.Timestamp(job.study.as_of)]
+            rows = rows[rows["seen"] <= pd.Timestamp(job.study.as_of)]
         first, days = weather.by_period["first_day"], weather.by_period["days"]
         span = int(first[days > 0].min()) - LEAD_IN, int((first + days)[days > 0].max())
         return cls(name, rows, len(places), np.arange(*span))
@@ -111,7 +113,9 @@ class Predictor:
         """
         dates, width = self.observations["date"].to_numpy("datetime64[D]"), len(self.days)
         day = (dates - np.datetime64(f"{year}-01-01")).astype(int) - self.days[0]
-        inside = (day >= 0) & (day < width) & (dates <= until if until is not None else True)
+        inside = (
+            (day >= 0) & (day < width) & (self.observations["seen"].to_numpy() <= until if until is not None else True)
+        )
         region, day = self.observations["region"].to_numpy()[inside], day[inside]
         first, last = np.full((2, self.regions), -1)
         first[region[::-1]], last[region] = day[::-1], day

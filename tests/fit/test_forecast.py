@@ -10,7 +10,7 @@ import pytest
 from cropyield_cli.artifacts.forecaster import _plain, _rebuilt
 from cropyield_cli.errors import UserError
 from cropyield_cli.fit.forecast import PRIOR_YEARS, member_rows, persistence
-from cropyield_cli.fit.predictors import LEAD_IN, Predictor, last_days
+from cropyield_cli.fit.predictors import LEAD_IN, Predictor, intervals
 from cropyield_cli.models.panel import Places, Weather
 from cropyield_cli.models.totals import Total
 from cropyield_cli.models.uncertainty import YearShocks
@@ -46,7 +46,7 @@ def seasons(years):
 
 def predictor(values):
     rows = pd.DataFrame({"region": 0, "date": pd.to_datetime(list(values)), "value": list(values.values())})
-    return Predictor("green", rows, 1, np.arange(-LEAD_IN, 20))
+    return Predictor("green", rows.assign(seen=rows["date"]), 1, np.arange(-LEAD_IN, 20))
 
 
 def test_a_predictors_gaps_are_bridged_and_a_season_seen_briefly_is_missing():
@@ -85,7 +85,7 @@ def test_a_predictor_is_completed_from_its_last_value_before_the_date():
 )
 def test_a_composite_is_known_once_its_interval_has_ended(given, days, last):
     given, last = (np.array([f"2001-{it}" for it in text.split()] * 2, "datetime64[D]") for text in (given, last))
-    np.testing.assert_equal(last_days(given, np.repeat([0, 1], len(given) // 2), days), last)
+    np.testing.assert_equal(intervals(given, np.repeat([0, 1], len(given) // 2), days)[1], last)
 
 
 def test_a_stored_noise_comes_back_and_names_nothing_else():
