@@ -15,7 +15,8 @@ import numpy as np
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure import cache, derived, kernels
 from cropyield_cli.exposure.completion import bridged
-from cropyield_cli.exposure.kernels import CAPACITY, Days, Indices, Reals
+from cropyield_cli.exposure.formulas import CAPACITY
+from cropyield_cli.exposure.kernels import Days, Indices, Reals
 from cropyield_cli.exposure.measures import HEAT, WATER, Measures
 from cropyield_cli.exposure.periods import PeriodSums, SeasonPlan
 from cropyield_cli.exposure.read.reader import Itinerary, TileReader, itinerary, tile_shape

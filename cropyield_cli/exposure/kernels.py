@@ -3,11 +3,6 @@
 An entry is one cell's part in one region. Entries are sorted by region, `slot` is each one's region, and region k has
 the entries from `starts[k]` to `starts[k + 1]`. Weather is (day, entry), with NaN for missing. Each kernel adds to
 `sums`, which is (row, step, slot), at the step that `at` gives for each day; row 0 is the weight that had data.
-
-The formulas are in float32 and without branches, so that loops over cells compile to vector instructions.
-Temperature follows one sine wave between tmin and tmax. With s = 1 - |threshold - mean| / amplitude, the cap of the
-wave beyond a threshold lasts arccos(1 - s) / π of the day. That and the cap's area are √s times smooth functions,
-for which minimax polynomials stand.
 """
 
 from typing import Any
@@ -15,7 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cropyield_cli.compiled import kernel
+from cropyield_cli.exposure.formulas import (
+    CAPACITY,
+    HALF,
+    ONE,
+    ZERO,
+    bucket,
+    degree_days,
+    evaporation,
+    larger,
+    per_amplitude,
+    share_above,
+    smaller,
+)
+from cropyield_cli.exposure.lanes import vectorised
 
 Reals = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -29,58 +37,6 @@ _WEATHER = ("low", "high", "inverse", "present", "swapped", "values", "rest")
 _WATER = ("sine", "cosine", "soil", "share", "deficit", "surplus", "dry_heat", "demand")
 # Fields of one record lie at fixed distances, so the compiler can see that they never overlap, and vectorises.
 _SCRATCH = np.dtype([(name, np.float32, BLOCK + 16) for name in _WEATHER + _WATER], align=True)
-
-Real = np.float32
-ZERO, HALF, ONE, TINY = Real(0), Real(0.5), Real(1), Real(1e-12)
-CAP_AREA = tuple(map(Real, (0.300054727, 0.0153848547, 0.0015012433, 0.00136835658)))  # error 7e-7 amplitudes
-CAP_LENGTH = tuple(map(Real, (0.450174229, 0.0372189134, 0.00992535566, -0.000418104261, 0.00309808088)))  # 2e-6 days
-CAPACITY = Real(250)
-"""Of the soil, in mm."""
-
-vectorised = kernel(allocates=False, fastmath={"reassoc", "contract", "nsz"})  # NaN keeps its meaning
-
-
-@vectorised
-def larger(first: Real, second: Real) -> Real:
-    """One instruction, where `max` would take several. The second if either is NaN."""
-    return first if first > second else second
-
-
-@vectorised
-def smaller(first: Real, second: Real) -> Real:
-    return first if first < second else second
-
-
-@vectorised
-def per_amplitude(low: Real, high: Real) -> Real:
-    return ONE / larger(HALF * (high - low), TINY)
-
-
-@vectorised
-def degree_days(low: Real, high: Real, inverse: Real, threshold: Real, side: Real) -> Real:
-    """The day's mean distance above the threshold, or with a `side` of -1 below it. `inverse` is `per_amplitude`."""
-    depth = larger(smaller(high - threshold, threshold - low), ZERO)
-    s = depth * inverse
-    a, b, c, d = CAP_AREA
-    return larger(side * (HALF * (low + high) - threshold), ZERO) + depth * np.sqrt(s) * (a + s * (b + s * (c + s * d)))
-
-
-@vectorised
-def share_above(low: Real, high: Real, inverse: Real, edge: Real) -> Real:
-    """The share of the day spent at or above the edge."""
-    above, below = high - edge, edge - low
-    s = larger(smaller(above, below), ZERO) * inverse
-    a, b, c, d, e = CAP_LENGTH
-    cap = np.sqrt(s) * (a + s * (b + s * (c + s * (d + s * e))))
-    return cap if above < below else ONE - cap
-
-
-@vectorised
-def evaporation(low: Real, high: Real, level: Real, swing: Real) -> Real:
-    """Hargreaves' evaporation in mm (FAO paper 56, equation 52). Sunlight is a sine wave too, cut off at night."""
-    midnight, noon = level - swing, level + swing
-    radiation = degree_days(midnight, noon, per_amplitude(midnight, noon), ZERO, ONE)
-    return Real(0.0023) * radiation * larger(HALF * (low + high) + Real(17.8), ZERO) * np.sqrt(high - low)
 
 
 def new_scratch() -> Scratch:
@@ -200,15 +156,13 @@ def _run_bucket(rain: Reals, height: np.float32, swing: np.float32, hot: np.floa
         low, high, soil, present = work.low[entry], work.high[entry], work.soil[entry], work.present[entry]
         weight = present if rain[entry] == rain[entry] else ZERO
         demand = evaporation(low, high, work.sine[entry] * height, work.cosine[entry] * swing)
-        wetted = soil + larger(rain[entry], ZERO)
-        held = smaller(wetted, CAPACITY)
-        used = demand * held * (ONE / CAPACITY)
-        share = (held - used) * (ONE / CAPACITY)
-        work.soil[entry] = held - used if weight > ZERO else soil
+        after, unmet, spilt = bucket(soil, rain[entry], demand)
+        share = after * (ONE / CAPACITY)
+        work.soil[entry] = after if weight > ZERO else soil
         work.present[entry] = weight
         work.share[entry] = weight * share
-        work.deficit[entry] = weight * larger(demand - used, ZERO)
-        work.surplus[entry] = weight * (wetted - held)
+        work.deficit[entry] = weight * unmet
+        work.surplus[entry] = weight * spilt
         work.dry_heat[entry] = weight * (ONE - share) * degree_days(low, high, work.inverse[entry], hot, ONE)
         work.demand[entry] = weight * demand
 

@@ -8,7 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from cropyield_cli.exposure.kernels import ONE, TINY, ZERO, Days, Indices, Reals, larger, smaller, vectorised
+from cropyield_cli.exposure.formulas import ONE, TINY, ZERO, larger, smaller
+from cropyield_cli.exposure.kernels import Days, Indices, Reals
+from cropyield_cli.exposure.lanes import vectorised
 from cropyield_cli.exposure.measures import HEAT, SWAPPED, Measures
 from cropyield_cli.exposure.seasons import YEAR, Bounds, FixedDates, Timing, Window, as_number
 from cropyield_cli.study.exposure import Exposure, Parts

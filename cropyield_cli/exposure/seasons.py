@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropyield_cli.datasets.grids.calendars import days_of
-from cropyield_cli.exposure.kernels import Days, Indices, Reals, vectorised
+from cropyield_cli.exposure.kernels import Days, Indices, Reals
+from cropyield_cli.exposure.lanes import vectorised
 from cropyield_cli.study.exposure import FALSE_START_DAYS, RAIN_SEARCH_DAYS, SPIN_UP_DAYS, start_year
 from cropyield_cli.variables import RAIN, TEMPERATURES
 

@@ -9,7 +9,9 @@ import numpy as np
 
 from cropyield_cli.datasets.grids.calendars import month_of
 from cropyield_cli.exposure.derived import mean_saturation
-from cropyield_cli.exposure.kernels import ZERO, Days, Indices, Reals, larger, smaller, vectorised
+from cropyield_cli.exposure.formulas import ZERO, larger, smaller
+from cropyield_cli.exposure.kernels import Days, Indices, Reals
+from cropyield_cli.exposure.lanes import vectorised
 from cropyield_cli.variables import variable
 
 

@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 
 from cropyield_cli.datasets.grids.catalogue import GridFile
 from cropyield_cli.datasets.grids.values import read_stored, reading
-from cropyield_cli.exposure.kernels import Reals, vectorised
+from cropyield_cli.exposure.kernels import Reals
+from cropyield_cli.exposure.lanes import vectorised
 from cropyield_cli.exposure.read.boxes import AXES, Box, chunks_in, in_our_order, overlap
 from cropyield_cli.exposure.read.zarr import read_zarr_chunks, zarr_layout
 from cropyield_cli.threads import NETCDF_LOCK
