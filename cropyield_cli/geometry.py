@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 EARTH_RADIUS_KM = 6371.0088
+MOST_PAIRS_COMPARED = 500_000
+"""Up to here, comparing all pairs in every fold takes less time than loading SciPy's tree."""
 
 
 def positions_km(lon: ArrayLike, lat: ArrayLike) -> NDArray[np.float64]:
@@ -14,15 +16,24 @@ def positions_km(lon: ArrayLike, lat: ArrayLike) -> NDArray[np.float64]:
 
 def distances_km(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
     """(first, second) great-circle distances between two sets of positions."""
-    chord = np.sqrt(sum((first[:, None, axis] - second[None, :, axis]) ** 2 for axis in range(3)))
+    chord = np.sqrt(_squared_chords(first, second))
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / (2 * EARTH_RADIUS_KM), 1))
 
 
 def nearest(points: NDArray[np.floating], among: NDArray[np.floating], count: int) -> NDArray[np.intp]:
     """(point, count) indices of the nearest positions, nearest first; fewer if there are not so many."""
-    from scipy.spatial import KDTree
+    count = min(count, len(among))
+    if len(points) * len(among) > MOST_PAIRS_COMPARED:
+        from scipy.spatial import KDTree
 
-    return KDTree(among).query(points, k=range(1, min(count, len(among)) + 1))[1]
+        return KDTree(among).query(points, k=range(1, count + 1))[1]
+    squares = _squared_chords(points, among)
+    some = np.argpartition(squares, count - 1)[:, :count]
+    return np.take_along_axis(some, np.take_along_axis(squares, some, 1).argsort(kind="stable"), 1)
+
+
+def _squared_chords(first: NDArray[np.floating], second: NDArray[np.floating]) -> NDArray[np.float64]:
+    return np.asarray(sum(np.subtract.outer(a, b) ** 2 for a, b in zip(first.T, second.T, strict=True)))
 
 
 def farthest_points(points: NDArray[np.floating], count: int, first: int, apart_km: float) -> list[int]:
