@@ -1,7 +1,7 @@
 """The files of a projection, under `project/<scenario>/<model>/`, and the summary of them all."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import netCDF4
 import numpy as np
@@ -10,9 +10,10 @@ import pandas as pd
 from cropyield_cli.artifacts.draws import write_draws
 from cropyield_cli.artifacts.records import Records
 from cropyield_cli.models.panel import Floats
-from cropyield_cli.store.draft import Draft
+from cropyield_cli.store.draft import Draft, read_table
 from cropyield_cli.store.steps import Step
 from cropyield_cli.store.store import Store
+from cropyield_cli.threads import NETCDF_LOCK
 
 PERCENT = ("change_pct", "lower_pct", "upper_pct")
 LOGS = ("log_change", "log_lower", "log_upper")
@@ -28,6 +29,7 @@ class Projection:
     """(member, draw) per cent."""
     yearly_change: Floats
     """(member, draw, year) per cent."""
+    notes: Sequence[str] = ()
     paired: bool = False
     """Each year is compared with the same year of the baseline."""
 
@@ -35,7 +37,7 @@ class Projection:
         """With every change blanked: an effect that was not estimated is not zero."""
         results = (*PERCENT, *LOGS, *PRODUCTION, *YIELDS[1:], "losing_share", "scenario", "variance", "share")
         tables = {name: it.assign(**{key: np.nan for key in results if key in it}) for name, it in self.tables.items()}
-        return Projection(tables, self.change * np.nan, self.yearly_change * np.nan, self.paired)
+        return replace(self, tables=tables, change=self.change * np.nan, yearly_change=self.yearly_change * np.nan)
 
 
 def write_projection(draft: Draft, step: Step, projection: Projection, records: Records) -> None:
@@ -46,14 +48,14 @@ def write_projection(draft: Draft, step: Step, projection: Projection, records: 
         key: summary[key] for key in ("technology_year", "baseline", "held_fixed")
     }
     for name, table in tables.items():
-        own_units = {column: unit for column, unit in units.items() if column in table.select_dtypes("number")}
+        own_units = {it: units[it] for it, kind in table.dtypes.items() if it in units and kind.kind == "f"}
         draft.table(f"{step.name}/{name}.parquet", table, {"loss_pct": "%"} if name == "risk" else own_units, **facts)
     draws = {
         "change_pct": (("member",), projection.change.T),
         "yearly_change_pct": (("member", "year"), projection.yearly_change.swapaxes(0, 1).astype(np.float32)),
     }
     labels = {"member": tables["members"]["member"].tolist(), "year": tables["years"]["year"].to_numpy()}
-    with netCDF4.Dataset(draft.path(f"{step.name}/draws.nc"), "w") as file:
+    with NETCDF_LOCK, netCDF4.Dataset(draft.path(f"{step.name}/draws.nc"), "w") as file:
         file.setncatts(draft.stamp(dict.fromkeys(draws, "%")))
         write_draws(file.createGroup("posterior"), draws, labels)
 
@@ -62,7 +64,7 @@ def write_summary(draft: Draft, store: Store, projections: Iterable[Step]) -> No
     rows = [
         {"scenario": step.scenario, "model": step.model} | row
         for step in projections
-        for row in pd.read_parquet(store.path(f"{step.name}/summary.parquet")).to_dict("records")
+        for row in read_table(store.path(f"{step.name}/summary.parquet")).to_dict("records")
     ]
     table = pd.DataFrame(rows, columns=None if rows else list(SUMMARY_TYPES)).astype(SUMMARY_TYPES)
     draft.table("project/summary.parquet", table, dict.fromkeys(PERCENT, "%"))

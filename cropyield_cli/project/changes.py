@@ -12,7 +12,9 @@ from cropyield_cli.models.panel import Floats, Integers, Places
 from cropyield_cli.models.totals import WHOLE, Total, percent_change, ratio
 from cropyield_cli.models.uncertainty import weighted_interval
 from cropyield_cli.project.risk import LOSSES
-from cropyield_cli.project.yields import Expected, LinearPredictor
+from cropyield_cli.project.yields import Expected, LinearPredictor, runs
+
+SORTED_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
@@ -49,22 +51,26 @@ def compare(
     `paired` weathers hold the same seasons, and each year is compared with itself and not with the baseline's mean.
     """
     before, after = baseline.by_region, future.by_region
-    total, both = Total.of(places, area), np.isfinite(before[0] + after[0])
+    both = np.isfinite(before[:, 0] + after[:, 0])
+    total, held = Total.of(places, area * both), area > 0
+    produced, usually = total.sum(after.T), total.sum(before.T)
     # A year that lacks some regions is compared with the baseline of the regions that it has.
-    usual = np.nan_to_num(before) @ (future.present * area[:, None])
+    weights = np.column_stack([future.present[held] * area[held, None], ratio(area[held], area.sum())])
+    sums = before[held].T @ weights.astype(np.float32)
+    usual, mean = sums[:, :-1], sums[:, -1:]
     terms = future.terms - baseline.terms
     in_logs = 0 if predictor.response == "log" else np.nan
     return YieldChange(
-        baseline=np.where(both, before[0], np.nan),
-        projected=np.where(both, after[0], np.nan),
-        by_region=percent_change(after, before),
-        total=total.change_pct(after, before),
-        production=total.sum(np.where(both, after - before, 0)),
+        baseline=np.where(both, before[:, 0], np.nan),
+        projected=np.where(both, after[:, 0], np.nan),
+        by_region=percent_change(after, before).T,
+        total=percent_change(produced, usually),
+        production=produced - usually,
         years=future.years,
-        by_year=percent_change(future.by_year, baseline.by_year if paired else usual),
-        mean_yield=ratio(future.by_year, usual) * total.mean(before)[:, WHOLE],
-        log_change=terms @ predictor.slopes[0] + in_logs,
-        mean_log_change=predictor.slopes @ terms[both].mean(axis=0) + in_logs,
+        by_year=percent_change(future.by_year.T, baseline.by_year.T if paired else usual),
+        mean_yield=ratio(future.by_year.T, usual) * mean,
+        log_change=terms @ predictor.slopes[:, 0] + in_logs,
+        mean_log_change=terms[both].mean(axis=0) @ predictor.slopes + in_logs,
         floored=future.floored,
     )
 
@@ -76,20 +82,22 @@ class Member:
     change: YieldChange
     extrapolated: Floats
     """(region,) the share of seasons outside the fitted range."""
-    missing_share: float
-    """Of the future's seasons."""
     season_shift: Floats
     """(region,) days; NaN for a fixed season."""
-    own_baseline: bool
-    """Compared with its own historical run, not with observed weather."""
     used_share: float
     """Of the harvested area."""
+    missing_share: float = 0
+    """Of the future's seasons."""
+    own_baseline: bool = False
+    """Compared with its own historical run, not with observed weather."""
     risk: Floats | None = None
     """(baseline or future, loss) probabilities; None for a model without shocks."""
     adapted: bool = False
 
 
-def pool(members: Sequence[Member], records: Records, facts: Mapping[str, object]) -> Projection:
+def pool(
+    members: Sequence[Member], records: Records, facts: Mapping[str, object], notes: Sequence[str] = ()
+) -> Projection:
     """Estimates are means over the members, and intervals span members and draws. `facts` join the summary."""
     weights, changes = np.array([it.weight for it in members]), [it.change for it in members]
     years = np.unique(np.concatenate([change.years for change in changes]))
@@ -97,7 +105,7 @@ def pool(members: Sequence[Member], records: Records, facts: Mapping[str, object
     by_year, mean_yield = (_on_years(changes, years, name) for name in ("by_year", "mean_yield"))
     regions = _regions(members, weights, records.places)
     production = np.array([change.production for change in changes]) * records.production[0]
-    groups = pd.DataFrame(_percentages(totals, weights) | _summary(production, weights, PRODUCTION))
+    groups = pd.DataFrame(_summary(totals, weights) | _summary(production, weights, PRODUCTION))
     yields = _summary(mean_yield, weights, ("projected", "lower", "upper"))
     each = {
         "member": [it.name for it in members],
@@ -106,16 +114,17 @@ def pool(members: Sequence[Member], records: Records, facts: Mapping[str, object
         "own_baseline": [it.own_baseline for it in members],
     }
     variance = pd.Series(variance_parts(by_year[:, 1:], weights), name="variance").rename_axis("source")
+    summary = _shares(members, weights, regions, records) | dict(facts)
     tables = {
-        "summary": groups[WHOLE].assign(**_shares(members, weights, regions, records), **facts, members=len(members)),
+        "summary": groups[WHOLE].assign(**summary, notes="; ".join(notes), members=len(members)),
         "groups": pd.DataFrame({"group": records.places.groups}).join(groups).dropna(subset="change_pct"),
         "regions": regions,
-        "years": pd.DataFrame({"year": years} | yields | _percentages(by_year, weights)),
+        "years": pd.DataFrame({"year": years} | yields | _summary(by_year, weights)),
         "members": pd.DataFrame(each),
         "variance": variance.reset_index().assign(share=variance.to_numpy() / (variance.sum() or 1)),
         "risk": _risk(members, weights),
     }
-    return Projection(tables, totals[:, 1:, -1], by_year[:, 1:])
+    return Projection(tables, totals[:, 1:, -1], by_year[:, 1:], notes)
 
 
 def _shares(members: Sequence[Member], weights: Floats, regions: pd.DataFrame, records: Records) -> dict[str, object]:
@@ -157,7 +166,7 @@ def _regions(members: Sequence[Member], weights: Floats, places: Places) -> pd.D
         "region": places.ids,
         "baseline": _mean([it.baseline for it in changes], weights),
         "projected": _mean([it.projected for it in changes], weights),
-        **_percentages(np.array([it.by_region for it in changes]), weights),
+        **_summary([it.by_region for it in changes], weights),
         "extrapolated": _mean([it.extrapolated for it in members], weights),
         "season_shift_days": _mean([it.season_shift for it in members], weights),
         "log_change": _mean([it.log_change for it in changes], weights),
@@ -165,18 +174,17 @@ def _regions(members: Sequence[Member], weights: Floats, places: Places) -> pd.D
     return pd.DataFrame(columns).dropna(subset="baseline")
 
 
-def _percentages(values: Floats, weights: Floats) -> dict[str, Floats]:
-    return _summary(values, weights, PERCENT)
-
-
-def _summary(values: Floats, weights: Floats, names: Sequence[str]) -> dict[str, Floats]:
+def _summary(values: Sequence[Floats] | Floats, weights: Floats, names: Sequence[str] = PERCENT) -> dict[str, Floats]:
     """The mean estimate of (member, draw, item) values, and the interval over members and draws."""
-    draws, each = values[:, 1:].reshape(-1, values.shape[2]), np.repeat(weights, values.shape[1] - 1)
-    lower, upper = weighted_interval(draws, each)
-    for item in np.flatnonzero(np.isnan(lower)):  # some member lacks it
-        if (held := np.isfinite(draws[:, item])).any():
-            lower[item], upper[item] = weighted_interval(draws[held, item], each[held])
-    return dict(zip(names, (_mean(values[:, 0], weights), lower.astype(float), upper.astype(float)), strict=True))
+    each, items = np.repeat(weights, len(values[0]) - 1), values[0].shape[1]
+    limits = np.empty((2, items))
+    for some in runs(items, SORTED_AT_ONCE // len(each)):
+        draws = np.concatenate([it[1:, some].T for it in values], axis=1)
+        limits[:, some] = weighted_interval(draws.T, each)
+        for item in np.flatnonzero(np.isnan(limits[0, some])):  # some member lacks it
+            if (held := np.isfinite(draws[item])).any():
+                limits[:, some.start + item] = weighted_interval(draws[item, held], each[held])
+    return dict(zip(names, (_mean([it[0] for it in values], weights), *limits), strict=True))
 
 
 def _mean(values: Sequence[Floats] | Sequence[float] | Floats, weights: Floats) -> Floats:

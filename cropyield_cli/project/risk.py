@@ -19,30 +19,16 @@ def loss_probabilities(
 
     Both weathers get the same shocks, so that no change in weather gives no change in risk.
     """
-    before, after = (
-        _relative_totals(it, baseline, area, noise, response, rows, np.random.default_rng(seed))
-        for it in (baseline, future)
-    )
-    limits = before.mean() * (1 - LOSSES / 100)
-    return np.array([(totals[:, None] < limits).mean(axis=0) for totals in (before, after)])
-
-
-def _relative_totals(
-    yields: Expected,
-    baseline: Expected,
-    area: Floats,
-    noise: Noise,
-    response: Response,
-    rows: Weather,
-    rng: np.random.Generator,
-) -> Floats:
-    """Each simulated year's total, over what its draw expects of the same regions in the baseline."""
-    sample, regions = yields.sample, rows.region
-    shocks = noise.draw(rng, len(sample.draw), rows, sample.effect[regions].T[sample.year])
-    expected = sample.yields[regions].T
-    simulated = expected * np.exp(shocks) if response == "log" else np.maximum(expected + shocks, 0)
-    weights = (yields.present[regions].T * area[regions]).astype(np.float32)[sample.year]
-    totals, usual = (
-        np.einsum("ij,ij->i", it, weights) for it in (simulated, baseline.by_region[:, regions][sample.draw])
-    )
-    return totals[usual > 0] / usual[usual > 0]
+    regions, draw, both = rows.region, baseline.sample.draw, (baseline, future)
+    effects = np.array([it.effect[regions].T[it.sample.year] for it in both])
+    shocks = [noise.draw(np.random.default_rng(seed), len(draw), rows, it) for it in effects]
+    means, relative = baseline.by_region[regions].T[draw], []
+    for yields, shock in zip(both, shocks, strict=True):
+        simulated = np.ascontiguousarray(yields.sample.yields[regions].T)
+        simulated = simulated * np.exp(shock) if response == "log" else (simulated + shock).clip(min=0)
+        weights = (yields.present[regions].T * area[regions]).astype(np.float32)[yields.sample.year]
+        # Each simulated year's total, over what its draw expects of the same regions in the baseline.
+        totals, usual = np.vecdot(simulated, weights), np.vecdot(means, weights)
+        relative.append(totals[usual > 0] / usual[usual > 0])
+    limits = relative[0].mean() * (1 - LOSSES / 100)
+    return np.array([(totals[:, None] < limits).mean(axis=0) for totals in relative])

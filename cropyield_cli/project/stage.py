@@ -1,85 +1,122 @@
 """The project stage."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache
-from itertools import groupby
+from collections.abc import Sequence
+from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 
 from cropyield_cli import progress
 from cropyield_cli.artifacts import exposure
 from cropyield_cli.artifacts.exposure import ExposureTable
-from cropyield_cli.artifacts.projections import write_projection, write_summary
+from cropyield_cli.artifacts.fits import SavedFit
+from cropyield_cli.artifacts.forecaster import read_fit
+from cropyield_cli.artifacts.projections import Projection, write_projection, write_summary
 from cropyield_cli.artifacts.records import Records, read_records
 from cropyield_cli.errors import UserError, listing, suggestion
 from cropyield_cli.models.panel import Weather
+from cropyield_cli.models.posterior import Fit
 from cropyield_cli.project.changes import Member
-from cropyield_cli.project.projector import BaselineYields, Projector
+from cropyield_cli.project.projector import Projector, Reference
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
 from cropyield_cli.study.families import family_of
-from cropyield_cli.threads import in_order
+from cropyield_cli.threads import NETCDF_LOCK, in_order
 
 
 def run(job: Job) -> None:
-    records = read_records(job.store)
-
-    @cache
-    def observed(name: str, bins: bool) -> Weather:
-        return _table(job, records, exposure.observed(name), bins).read()
-
-    for _, of_scenario in groupby(job.of_kind("projection"), lambda step: step.scenario):
-        for weather, steps in groupby(sorted(of_scenario, key=lambda step: step.weather), lambda step: step.weather):
-            if weather:
-                _project(job, list(steps), records, observed)
-            else:
-                _project_stated_values(job, list(steps), records)
+    inputs, steps = _Inputs(job, read_records(job.store)), job.of_kind("projection")
+    for step in steps:
+        if not step.weather:
+            with job.store.writing(step) as draft:
+                family_of(job.study.models[step.model]).load("stated_values")(job, step, inputs.records, draft)
+    alike: dict[tuple[str, str], list[Step]] = {}
+    for step in filter(lambda step: step.weather, steps):
+        alike.setdefault((step.scenario, step.weather), []).append(step)
+    scenarios = (_Scenario(inputs, it) for it in alike.values())
+    # An ensemble's members fill the cores, and two ensembles at once would only take more memory.
+    one_by_one = any(job.study.scenarios[name].is_ensemble for name, _ in alike)
+    projected = map(_Scenario.project, scenarios) if one_by_one else in_order(_Scenario.project, scenarios, job.workers)
+    for step, projection in chain.from_iterable(projected):
+        for note in projection.notes:
+            progress.log.warning("scenarios.%s: %s: %s", step.scenario, step.model, note)
+        with job.store.writing(step) as draft:
+            write_projection(draft, step, projection, inputs.records)
     for step in job.of_kind("summary"):
         _name_forecast_models(job)
         with job.store.writing(step) as draft:
             write_summary(draft, job.store, job.store.gathered(step))
 
 
-def _project_stated_values(job: Job, steps: list[Step], records: Records) -> None:
-    for step in steps:
-        with job.store.writing(step) as draft:
-            family_of(job.study.models[step.model]).load("stated_values")(job, step, records, draft)
+class _Inputs:
+    """What scenarios share, each read once."""
+
+    def __init__(self, job: Job, records: Records) -> None:
+        self.job, self.records = job, records
+        self.fit, self.observed = cache(self._fit), cache(self._observed)
+
+    def table(self, artifact: str, bins: bool) -> ExposureTable:
+        return ExposureTable(self.job.store.path(artifact), self.records.places, self.job.study, bins=bins, single=True)
+
+    def _observed(self, model_weather: str, bins: bool) -> Weather:
+        table = self.table(exposure.observed(model_weather), bins)
+        return table.read(columns=table.measures)
+
+    def _fit(self, model: str) -> Fit:
+        saved = SavedFit(self.job.store, model)
+        with NETCDF_LOCK:
+            return (
+                read_fit(saved) if family_of(self.job.study.models[model]).validated else Fit(saved.posterior(), None)
+            )
 
 
-def _project(job: Job, steps: list[Step], records: Records, observed: Callable[[str, bool], Weather]) -> None:
+class _Scenario:
     """One scenario in the models that share a source, for which each member's exposure is read once."""
-    study, scenario = job.study, steps[0].scenario
-    bins = any(study.needs_of(step.model).bins for step in steps)
-    future = _table(job, records, exposure.scenario(scenario, steps[0].weather), bins)
-    baseline, weights = future.baseline, _member_weights(job, scenario, future.members)
-    past = _table(job, records, baseline.table, bins) if baseline.table else None
-    projectors = [Projector.of(job, step, records, len(weights)) for step in steps]
-    own = baseline.kind == "history"
-    held = past.read() if past and not own else None
-    shared = [BaselineYields(it, held or observed(study.weather_of(it.step.model), bins)) for it in projectors]
 
-    def project(member: str) -> list[Member]:
-        seasons, years, members = future.read(member, future.measures), future.weather_years[member], []
-        history = past.read(member, past.measures) if past and own else None
-        for projector, yields in zip(projectors, shared, strict=True):
-            yields, alike = BaselineYields(projector, history) if history else yields, seasons
-            if baseline.paired:
-                before, alike = _paired(yields.weather, seasons, projector.design.features)
-                yields = BaselineYields(projector, before)
-            reference = yields.in_turn(years) if baseline.kind == "weather-years" else yields.whole
-            reference = replace(reference, own=own, paired=baseline.paired)
-            members.append(projector.project(member, weights[member], reference, alike, len(years)))
+    def __init__(self, inputs: _Inputs, steps: list[Step]) -> None:
+        job, self._name, self._workers = inputs.job, steps[0].scenario, inputs.job.workers
+        bins = any(job.study.needs_of(step.model).bins for step in steps)
+        self._future = inputs.table(exposure.scenario(self._name, steps[0].weather), bins)
+        baseline, self._weights = self._future.baseline, _member_weights(job, self._name, self._future.members)
+        self._projectors = [
+            Projector.of(job, it, inputs.records, inputs.fit(it.model), baseline, len(self._weights)) for it in steps
+        ]
+        past = inputs.table(baseline.table, bins) if baseline.table else None
+        self._history = past if baseline.kind == "history" else None
+        held = past.read() if past and not self._history else None
+        self._observed = [held or inputs.observed(job.study.weather_of(it.model), bins) for it in steps]
+
+    def project(self) -> list[tuple[Step, Projection]]:
+        shared = list(in_order(self._shared_references, range(len(self._projectors)), self._workers))
+        results = []
+        with progress.bar(f"project {self._name}", len(self._weights), shown=len(self._weights) > 1) as advance:
+            for result in in_order(partial(self._project_member, shared), self._weights, self._workers):
+                results.append(result)
+                advance(1)
+        by_model = zip(self._projectors, zip(*results, strict=True), strict=True)
+        return list(in_order(lambda it: (it[0].step, it[0].pooled(it[1])), by_model, self._workers))
+
+    def _shared_references(self, model: int) -> dict[str, Reference]:
+        """Each member's, if one pass over the observed seasons gives them all."""
+        projector, observed = self._projectors[model], self._observed[model]
+        if self._history or projector.baseline.paired:
+            return {}
+        if projector.baseline.kind == "observed":
+            return dict.fromkeys(self._weights, *projector.references(observed))
+        picks = [self._future.weather_years[member] for member in self._weights]
+        return dict(zip(self._weights, projector.references(observed, picks), strict=True))
+
+    def _project_member(self, shared: list[dict[str, Reference]], member: str) -> list[Member]:
+        seasons, years = self._future.read(member, self._future.measures), len(self._future.weather_years[member])
+        history = self._history.read(member, self._history.measures) if self._history else None
+        members = []
+        for projector, observed, references in zip(self._projectors, self._observed, shared, strict=True):
+            before, after = history or observed, seasons
+            if projector.baseline.paired:
+                before, after = _paired(before, after, projector.design.features)
+            reference = references.pop(member, None) or projector.references(before)[0]  # popped to free its memory
+            members.append(projector.project(member, self._weights[member], reference, after, years))
         return members
-
-    results = []
-    with progress.bar(f"project {scenario}", len(weights)) as advance:
-        for result in in_order(project, weights, job.workers):
-            results.append(result)
-            advance(1)
-    for projector, members in zip(projectors, zip(*results, strict=True), strict=True):
-        with job.store.writing(projector.step) as draft:
-            write_projection(draft, projector.step, projector.pooled(members, baseline), records)
 
 
 def _paired(baseline: Weather, scenario: Weather, features: Sequence[str]) -> tuple[Weather, Weather]:
@@ -95,10 +132,6 @@ def _name_forecast_models(job: Job) -> None:
         if predictors := job.study.needs_of(model).predictors:
             message = "project: %s forecasts and does not project: weather acts through %s, which no scenario moves"
             progress.log.warning(message, model, listing(predictors))
-
-
-def _table(job: Job, records: Records, artifact: str, bins: bool) -> ExposureTable:
-    return ExposureTable(job.store.path(artifact), records.places, job.study, bins=bins, single=True)
 
 
 def _member_weights(job: Job, scenario: str, members: list[str]) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cropyield_cli.artifacts.exposure import OBSERVED
+from cropyield_cli.artifacts.fits import SavedFit
 from cropyield_cli.artifacts.network import SavedNetwork, read_network
 from cropyield_cli.artifacts.projections import write_projection
 from cropyield_cli.artifacts.records import Records
@@ -10,11 +11,11 @@ from cropyield_cli.artifacts.shares import area_share
 from cropyield_cli.errors import UserError, suggestion
 from cropyield_cli.models.network.model import slopes_of
 from cropyield_cli.models.network.series import OUTCOME
-from cropyield_cli.models.panel import Floats
+from cropyield_cli.models.panel import Floats, Weather
 from cropyield_cli.progress import log
+from cropyield_cli.project.caveats import technology_year
 from cropyield_cli.project.changes import Member, compare, pool
-from cropyield_cli.project.projector import technology_year
-from cropyield_cli.project.yields import Expected, LinearPredictor
+from cropyield_cli.project.yields import LinearPredictor, Seasons
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
@@ -27,20 +28,18 @@ def project_network(job: Job, step: Step, records: Records, draft: Draft) -> Non
     saved = read_network(job.store.path(f"fit/{step.model}/network.nc"))
     values = _stated_values(job, step, saved)
     stated = ~np.isnan(values)
-    year = technology_year(job, step)
+    year = technology_year(job.study, step, SavedFit(job.store, step.model).facts["years"])
 
     lags = np.arange(model.order + 1)
     normal = saved.normals.at(year - lags).reshape(len(records.places), -1)
     slopes = slopes_of(saved.covariance, saved.normals.scale, stated)[:, stated]
-    predictor = LinearPredictor(slopes, np.tile(normal[:, OUTCOME], (len(slopes), 1)), model.response)
-    regions, area = np.arange(len(normal)), records.latest_area() * np.isfinite(normal[:, OUTCOME])
+    predictor = LinearPredictor.of(slopes, np.tile(normal[:, OUTCOME], (len(slopes), 1)), model.response)
+    regions, area = np.arange(len(normal)), records.latest_area() * predictor.known
+    seasons = Seasons(Weather(regions, np.full_like(regions, year), (), {}, (0, 0)))
     anomalies = (values - normal)[:, stated]
-
-    def expected(terms: Floats) -> Expected:
-        blocks = predictor.blocks(regions, np.full_like(regions, year), terms.__getitem__)
-        return predictor.expected(blocks, np.array([year]), area)
-
-    change = compare(predictor, expected(np.zeros_like(anomalies)), expected(anomalies), records.places, area)
+    (before,) = predictor.expected(seasons, lambda rows: np.zeros((len(rows), stated.sum())), area)
+    (after,) = predictor.expected(seasons, lambda rows: anomalies[rows.region], area)
+    change = compare(predictor, before, after, records.places, area)
     lowest, highest = np.resize(saved.lowest, len(values)), np.resize(saved.highest, len(values))
     beyond = np.flatnonzero((values < lowest) | (values > highest))
     for node in beyond:
@@ -49,11 +48,9 @@ def project_network(job: Job, step: Step, records: Records, draft: Draft) -> Non
             "%s: %g lies outside the fitted range, %.4g to %.4g", where, values[node], lowest[node], highest[node]
         )
     extrapolated, no_shift = np.full(len(regions), float(len(beyond) > 0)), np.full(len(regions), np.nan)
-    member = Member(
-        OBSERVED, 1.0, change, extrapolated, 0.0, no_shift, own_baseline=False, used_share=area_share(records, area > 0)
-    )
+    member = Member(OBSERVED, 1.0, change, extrapolated, no_shift, area_share(records, area > 0))
     held = f"technology of {year}, harvested areas, CO₂, varieties and practices"
-    facts = {"technology_year": year, "baseline": "a normal season", "held_fixed": held, "notes": ""}
+    facts = {"technology_year": year, "baseline": "a normal season", "held_fixed": held}
     write_projection(draft, step, pool([member], records, facts), records)
 
 
