@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cropyield_cli.artifacts.records import read_by_region
+from cropyield_cli.artifacts.records import read_predictor
 from cropyield_cli.models.panel import Floats, Integers, Places, Weather
 from cropyield_cli.models.totals import ratio
 from cropyield_cli.store.job import Job
@@ -58,7 +58,7 @@ class Predictor:
 
     @classmethod
     def read(cls, job: Job, name: str, places: Places, weather: Weather) -> Self:
-        rows = read_by_region(job.store, f"predictors/{name}", places)
+        rows = read_predictor(job.store, name, places)
         dates = rows["date"].to_numpy("datetime64[D]")
         begun, seen = intervals(dates, rows["region"].to_numpy(), job.study.predictors[name].days)
         rows = rows.assign(date=begun + (seen - begun) // 2, seen=seen)
@@ -113,9 +113,9 @@ class Predictor:
         """
         dates, width = self.observations["date"].to_numpy("datetime64[D]"), len(self.days)
         day = (dates - np.datetime64(f"{year}-01-01")).astype(int) - self.days[0]
-        inside = (
-            (day >= 0) & (day < width) & (self.observations["seen"].to_numpy() <= until if until is not None else True)
-        )
+        inside = (day >= 0) & (day < width)
+        if until is not None:
+            inside &= self.observations["seen"].to_numpy() <= until
         region, day = self.observations["region"].to_numpy()[inside], day[inside]
         first, last = np.full((2, self.regions), -1)
         first[region[::-1]], last[region] = day[::-1], day

@@ -109,15 +109,17 @@ class ShapedShocks:
         reach = (upper - lower) / 2 + TINY
         lean = ((upper - middle) / reach - 1) * known.sum() / (known.sum() + RECIPE.prior_rows)
         for_rows, for_totals = RECIPE.flattery_powers
-        shocks = YearShocks.learn(panel, np.where(known, _unflattered(unseen, fitted, for_rows), np.nan), posterior)
+        shocks = YearShocks.learn(
+            panel, np.where(known, unseen * _flattery(unseen, fitted, for_rows), np.nan), posterior
+        )
 
         # An error in log yield counts in a total as the region's production does.
         sizes = np.maximum(panel.area, TINY) * (np.exp(expected - expected.max()) if response == "log" else 1)
         totals = _YearlyTotals.of(panel, known * sizes)
         unseen, fitted = totals.of_rows(unseen), totals.of_rows(fitted)
-        errors = _unflattered(unseen, fitted, for_totals)
+        errors = unseen * _flattery(unseen, fitted, for_totals)
         drawn, own = totals.drawn(terms, posterior).var(axis=0).mean(), (totals.by_region**2 @ shocks.sd**2).mean()
-        shared, narrowing = error_budget(np.mean(errors**2), drawn, own, _flattery(unseen, fitted))
+        shared, narrowing = error_budget(errors, drawn, own)
         # Smoothing alone would spread the large errors of small regions to the large regions that make up a total.
         fields = shocks.fields + (shared * errors - np.vecdot(totals.by_region, shocks.fields))[:, None]
         return cls(spread, replace(shocks, fields=fields), float(reach), float(lean), narrowing)
@@ -129,28 +131,25 @@ class ShapedShocks:
         return shocks
 
 
-def _unflattered(unseen: Floats, fitted: Floats, power: float) -> Floats:
-    """The jackknife's errors, widened for what it does not learn again: the weights, gains, prior and severe losses.
+def _flattery(unseen: Floats, fitted: Floats, power: float) -> float:
+    """The factor for the jackknife's errors, as it does not learn the weights, gains, prior and severe losses again.
 
     These flatter it the more, the more the fit to all years does, which shows in the ratio of their errors.
     """
-    return unseen * min(_flattery(unseen, fitted) ** power, RECIPE.most_flattery)
+    return float(np.clip((np.linalg.norm(unseen) / (np.linalg.norm(fitted) + TINY)) ** power, 1, RECIPE.most_flattery))
 
 
-def _flattery(unseen: Floats, fitted: Floats) -> float:
-    return max(float(np.linalg.norm(unseen) / (np.linalg.norm(fitted) + TINY)), 1)
+def error_budget(errors: Floats, drawn: float, own: float) -> tuple[float, float]:
+    """Factors for the year's shared shock and for the parameters' error, given the (year,) errors of past totals.
 
-
-def error_budget(whole: float, drawn: float, own: float, flattery: float) -> tuple[float, float]:
-    """Factors for the year's shared shock and for the parameters' error, by which a total errs as past totals did.
-
-    `whole` is the variance of those totals' errors. Of it, the parameters' draws supply `drawn` in a fitted year, and
-    `flattery` times as much in a new one; the regions' own noise supplies `own`. The draws are made wide enough for a
-    projection, so on a short record they alone can exceed the whole.
+    Of a total's variance, the parameters' draws supply `drawn` and the regions' own noise `own`. The draws are made
+    wide enough for a projection, so on a short record they can exceed what the past errors allow, even with the
+    variance of Student's t for so few.
     """
-    shared = max(1 - (drawn + own) / (whole + TINY), RECIPE.least_shock)
-    room = (1 - RECIPE.least_shock) * whole - own
-    return float(np.sqrt(shared)), float(np.sqrt(np.clip(room / (flattery * drawn + TINY), RECIPE.least_drawn, 1)))
+    whole, years = np.mean(errors**2) + TINY, len(errors)
+    shared = max(1 - (drawn + own) / whole, RECIPE.least_shock)
+    room = whole * ((years - 2) / (years - 4) - RECIPE.least_shock) - own if years > 4 else np.inf
+    return float(np.sqrt(shared)), float(np.sqrt(np.clip(room / (drawn + TINY), RECIPE.least_drawn, 1)))
 
 
 @dataclass(frozen=True)

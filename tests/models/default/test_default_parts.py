@@ -134,6 +134,8 @@ def test_seasons_that_start_in_different_months_are_lined_up_by_their_own_start(
 
 
 def test_parameters_are_narrowed_only_where_they_would_exceed_past_errors():
-    assert error_budget(whole=10, drawn=2, own=1, flattery=2) == pytest.approx((0.7**0.5, 1))
-    assert error_budget(whole=10, drawn=7, own=1, flattery=2) == pytest.approx((0.2**0.5, 0.5**0.5))
-    assert error_budget(whole=1, drawn=7, own=1, flattery=2) == pytest.approx((0.2**0.5, 0.4**0.5))
+    errors = np.ones(6)  # which allow a variance of 2
+    assert error_budget(errors, drawn=0.2, own=0.1) == pytest.approx((0.7**0.5, 1))
+    assert error_budget(errors, drawn=3.4, own=0.1) == pytest.approx((0.2**0.5, 0.5**0.5))
+    assert error_budget(errors, drawn=9, own=0.1) == pytest.approx((0.2**0.5, 0.4**0.5))
+    assert error_budget(errors[:4], drawn=9, own=0.1)[1] == 1
