@@ -2,18 +2,48 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cropyield_cli.exposure.read.chunks import decode, stretches_of
+from cropyield_cli.datasets.grids.catalogue import GridFile
+from cropyield_cli.exposure.read.boxes import chunks_in
+from cropyield_cli.exposure.read.slabs import Packing, Slab
+
+SHAPE = (6, 4, 40)
+
+
+def decoded(slab, row, column, **packing):
+    weather = np.empty((len(slab.steps), len(row)), np.float32)
+    file = GridFile("", "", "netcdf", "", "unlimited", [], "", [], **packing)
+    assert slab.decode(0, slab.runs(row, column), Packing.of(file), weather)
+    return weather
+
+
+def slab_of(stored, box, layout, chunk):
+    if layout == "time last":
+        return Slab.of(stored.transpose(1, 2, 0).copy().transpose(2, 0, 1)[box])
+    if layout == "whole":
+        return Slab.of(stored[box])
+    padded = np.pad(stored, [(0, side) for side in chunk])
+    spans = (map(slice, np.multiply(it, chunk), np.add(it, 1) * chunk) for it in chunks_in(box, chunk))
+    chunks = [padded[tuple(it)].copy().view("u1").reshape(-1, stored.itemsize) for it in spans]
+    content = b"".join((it.T if layout == "shuffled" else it).tobytes() for it in chunks)
+    return Slab.of_chunks(np.frombuffer(content, stored.dtype), chunk, box, layout == "shuffled")
 
 
 @given(
-    stretches=st.lists(st.tuples(st.integers(0, 69), st.integers(1, 70)), min_size=1, max_size=8),
+    runs=st.lists(st.tuples(st.integers(0, 2), st.integers(0, 36), st.integers(1, 37)), min_size=1, max_size=8),
     dtype=st.sampled_from([np.uint16, np.float32]),
+    layout=st.sampled_from(["whole", "time last", "chunks", "shuffled"]),
+    chunk=st.tuples(*(st.integers(1, side) for side in SHAPE)),
 )
-def test_stretches_of_any_length_and_place_give_what_indexing_gives(stretches, dtype):
-    places = np.concatenate([np.arange(start, min(start + length, 70)) for start, length in stretches])
-    stored, weather = np.arange(140, dtype=dtype).reshape(2, 70), np.empty((2, len(places)), np.float32)
-    rule = np.array([0.5, -3, -np.inf, np.inf, 2, 130], np.float32)
-    assert decode(stored, stretches_of(places), (np.float32(7), np.float32(np.nan)), rule, weather)
-    np.testing.assert_array_equal(
-        weather, np.where((stored == 7) | (stored < 2) | (stored > 130), np.nan, stored * 0.5 - 3)[:, places]
-    )
+def test_runs_of_any_length_and_place_give_what_indexing_gives(runs, dtype, layout, chunk):
+    row, column = np.array([(row, it) for row, start, length in runs for it in range(start, 37)[:length]]).T
+    stored, box = np.arange(np.prod(SHAPE), dtype=dtype).reshape(SHAPE), np.s_[1:6, 1:4, 3:40]
+    slab = slab_of(stored, box, layout, chunk)
+    weather = decoded(slab, row, column, scale=0.5, offset=-3, missing=[370], valid=[210, 940])
+    wanted = np.where((stored == 370) | (stored < 210) | (stored > 940), np.nan, stored * 0.5 - 3)
+    np.testing.assert_array_equal(weather, wanted[box][:, row, column])
+
+
+def test_tenths_become_the_float_that_their_text_would():
+    tenths = np.arange(-900, 20_000, dtype=np.int16)
+    weather = decoded(Slab.of(tenths[None, None]), np.zeros(len(tenths), int), np.arange(len(tenths)), scale=0.1)
+    np.testing.assert_array_equal(weather[0], np.float32(tenths / 10))

@@ -1,10 +1,10 @@
 """One variable's days for one tile's entries, in the variable's unit, with each chunk inflated once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,22 +16,20 @@ from cropyield_cli.datasets.grids.values import are_isolated, date_at
 from cropyield_cli.datasets.plausible import impossible
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
-from cropyield_cli.exposure.read.chunks import Stretches, decode, layout_of, read_box, stretches_of
+from cropyield_cli.exposure.read.chunks import layout_of, read_slab
 from cropyield_cli.exposure.read.hours import DayMaker, HourlyCells
+from cropyield_cli.exposure.read.slabs import Packing, Runs, Slab
 from cropyield_cli.exposure.read.sources import ABSENT, Feed, Series
 from cropyield_cli.exposure.weights.tiles import Shares
 from cropyield_cli.progress import log
 from cropyield_cli.variables import variable as record_of
 
-SLAB_VALUES = 2**21
-"""Read at once, unless a chunk or a day holds more."""
 LARGE_CHUNK, LARGE_CHUNK_DAYS = 2**24, 15
 """A chunk with more values and days than this is not kept between batches."""
 ROWS_IN_A_BAND = 4
 """Made into days together, where a large chunk can be read row by row."""
 SITES_IN_A_TILE = 2048
 LEAST_TILE_SIDE = 48
-NO_SLAB = None, range(0), np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -66,15 +64,33 @@ def tile_shape(feed: Feed) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class _Frame:
-    """The box around a tile's cells in one grid, and where its entries lie within it."""
+    """The box around a tile's cells in one grid, and each entry's row and column within it."""
 
     rows: slice
     columns: slice
-    runs: Stretches
+    row: NDArray[np.integer]
+    column: NDArray[np.integer]
+    _runs: dict[bytes, Runs] = field(default_factory=dict)
 
-    @property
-    def cells(self) -> int:
-        return (self.rows.stop - self.rows.start) * (self.columns.stop - self.columns.start)
+    @classmethod
+    def around(cls, row: NDArray[np.integer], column: NDArray[np.integer]) -> "_Frame":
+        rows, columns = (slice(int(it.min()), int(it.max()) + 1) for it in (row, column))
+        return cls(rows, columns, row - rows.start, column - columns.start)
+
+    def runs_in(self, slab: Slab) -> Runs:
+        if (layout := slab.rows.tobytes() + slab.columns.tobytes()) not in self._runs:
+            self._runs[layout] = slab.runs(self.row, self.column)
+        return self._runs[layout]
+
+
+class _Held(NamedTuple):
+    """A slab, and what is needed to decode it."""
+
+    file: GridFile
+    steps: range
+    slab: Slab
+    runs: Runs
+    packing: Packing
 
 
 class TileReader:
@@ -166,47 +182,31 @@ class _StepReader:
 
     def __init__(self, feed: Feed, row: NDArray[np.int32], column: NDArray[np.int32], frames: dict[int, _Frame]):
         self._feed, self._row, self._column, self._frames = feed, row, column, frames
-        self._slab: tuple[GridFile | None, range, NDArray[Any]] = NO_SLAB
+        self._held: _Held | None = None
         self.impossible = 0
 
     def fill(self, file: GridFile, step: int, run: int, values: Reals) -> int:
         """From `step` on, of which `run` are wanted in all. Returns how many rows of `values` it filled."""
-        stored = self._stored(file, step, run)[: len(values)]
-        stored = np.require(stored, requirements=["C", "W"]).reshape(len(stored), -1)
-        with np.errstate(over="ignore"):
-            # Padded, since each length of tuple is compiled apart.
-            missing = tuple(np.array([*file.missing, np.nan, np.nan][: max(len(file.missing), 2)], np.float32))
-            limits = (*record_of(file.variable).limits, *(file.valid or (-np.inf, np.inf)))
-            rule = np.array([file.scale, file.offset, *limits], np.float32)
-        if not decode(stored, self._frame(file).runs, missing, rule, values[: len(stored)]):
-            self._drop_impossible(file, step, values[: len(stored)])
-        return len(stored)
+        if not (self._held and self._held.file is file and step in self._held.steps):
+            self._held = None  # frees it before the next is read
+            self._held = self._read(file, step, run)
+        _, steps, slab, runs, packing = self._held
+        values = values[: steps.stop - step]
+        if not slab.decode(step - steps.start, runs, packing, values):
+            self._drop_impossible(file, step, values)
+        return len(values)
 
     def drop_large_slab(self) -> None:
-        if (file := self._slab[0]) and _days_in_a_large_chunk(self._feed, file):
-            self._slab = NO_SLAB
+        if self._held and _days_in_a_large_chunk(self._feed, self._held.file):
+            self._held = None
 
-    def _stored(self, file: GridFile, step: int, run: int) -> NDArray[Any]:
-        """(step, row, column), from `step` to the end of its slab."""
-        if self._slab[0] is not file or step not in self._slab[1]:
-            self._slab = NO_SLAB  # frees it before the next is read
-            frame, chunk = self._frame(file), layout_of(self._feed.folder, file).chunk
-            depth = chunk[0] if chunk else 1
-            wanted = step + min(run, max(SLAB_VALUES // frame.cells - depth, 1))
-            steps = range(step, min(-(-wanted // depth) * depth, file.steps))
-            box = (slice(steps.start, steps.stop), frame.rows, frame.columns)
-            self._slab = file, steps, read_box(self._feed.folder, file, box)
-        return self._slab[2][step - self._slab[1].start :]
-
-    def _frame(self, file: GridFile) -> _Frame:
+    def _read(self, file: GridFile, step: int, run: int) -> _Held:
         if file.grid not in self._frames:
-            row, column = (self._row, self._column) if file.grid == self._feed.grid else self._matched(file)
-            rows, columns = (slice(int(it.min()), int(it.max()) + 1) for it in (row, column))
-            if not self._feed.grids:  # whole lines of sites need no copy
-                columns = slice(0, layout_of(self._feed.folder, file).shape[2])
-            places = (row - rows.start) * (columns.stop - columns.start) + column - columns.start
-            self._frames[file.grid] = _Frame(rows, columns, stretches_of(places))
-        return self._frames[file.grid]
+            cells = (self._row, self._column) if file.grid == self._feed.grid else self._matched(file)
+            self._frames[file.grid] = _Frame.around(*cells)
+        frame = self._frames[file.grid]
+        slab = read_slab(self._feed.folder, file, (slice(step, step + run), frame.rows, frame.columns))
+        return _Held(file, range(step, step + len(slab.steps)), slab, frame.runs_in(slab), Packing.of(file))
 
     def _matched(self, file: GridFile) -> tuple[NDArray[Any], NDArray[Any]]:
         rows, columns = matching_cells(self._feed.grids[self._feed.grid], self._feed.grids[file.grid])

@@ -11,9 +11,8 @@ import numpy as np
 
 from cropyield_cli.datasets.grids.calendars import date_of
 from cropyield_cli.datasets.grids.catalogue import DAY, Grid, GridFile
-from cropyield_cli.datasets.grids.values import unpack
 from cropyield_cli.exposure.kernels import Indices
-from cropyield_cli.exposure.read.chunks import SITE_AXES, read_box
+from cropyield_cli.exposure.read.chunks import SITE_AXES, read_values
 from cropyield_cli.exposure.weights.tiles import Shares
 from cropyield_cli.study.files import fingerprint
 from cropyield_cli.variables import CORE, RAIN
@@ -142,7 +141,7 @@ def first_with_data(folder: Path, file: GridFile, steps: Indices, rows: int, col
     """The first of the steps on which any cell has data. A glance at the middle of the grid usually settles it."""
 
     def with_data(some: Indices, rows: slice, columns: slice) -> Indices:
-        values = unpack(read_box(folder, file, (slice(some.min(), some.max() + 1), rows, columns)), file)
+        values = read_values(folder, file, (slice(some.min(), some.max() + 1), rows, columns))
         return some[~np.isnan(values[some - some.min()]).all(axis=(1, 2))]
 
     if len(with_data(steps[:1], slice(rows // 2, rows // 2 + 1), slice(columns // 2, columns // 2 + 1))):
@@ -170,18 +169,22 @@ def read_sites(path: Path, folder: Path, regions: list[str]) -> tuple[dict[str, 
     places = {region: place for place, region in enumerate(regions)}
     with h5py.File(path, "r", locking=False) as stored:
         dates = np.char.replace(stored["time"][:].astype("datetime64[D]").astype(str), "-", "").astype(np.int64)
-        names = [name for name, it in stored.items() if it.ndim == 2]
+        files = [_as_grid_file(path, folder, name, it, dates.tolist()) for name, it in stored.items() if it.ndim == 2]
         region = np.array([places[it] for it in stored["region"].asstr()[:]], np.int32)
         weight, lat = stored["weight"][:].astype(np.float32), stored["lat"][:].astype(np.float32)
     series, steps = {}, np.arange(len(dates))
-    for name in sorted(names, key=lambda name: CORE.index(name) if name in CORE else len(CORE)):
-        file = _as_grid_file(path, folder, name, dates.tolist())
+    for file in sorted(files, key=lambda it: CORE.index(it.name) if it.name in CORE else len(CORE)):
         first, last = (first_with_data(folder, file, order, 1, len(region)) for order in (steps, steps[::-1]))
-        series[name] = NO_DAYS if first is None or last is None else Series.of([file]).only(dates[first : last + 1])
+        series[file.name] = (
+            NO_DAYS if first is None or last is None else Series.of([file]).only(dates[first : last + 1])
+        )
     sites = np.arange(len(region), dtype=np.int32)
     return series, Shares(region, np.zeros_like(sites), sites, weight, lat)[np.argsort(region, kind="stable")]
 
 
-def _as_grid_file(path: Path, folder: Path, name: str, dates: list[int]) -> GridFile:
+def _as_grid_file(path: Path, folder: Path, name: str, array: Any, dates: list[int]) -> GridFile:
     relative = os.path.relpath(path.resolve(), folder)
-    return GridFile(relative, fingerprint(path), "netcdf", name, name, SITE_AXES, "float32", dates)
+    file = GridFile(relative, fingerprint(path), "netcdf", name, name, SITE_AXES, array.dtype.name, dates)
+    if "scale_factor" not in array.attrs:
+        return file
+    return replace(file, scale=array.attrs["scale_factor"].item(), missing=[array.attrs["_FillValue"].item()])
