@@ -13,7 +13,7 @@ from cropyield_cli.store.atomic import replacing
 
 
 def save(path: Path, arrays: Mapping[str, Any]) -> None:
-    with replacing(path) as partial, partial.open("wb") as file:
+    with replacing(path, flushed=False) as partial, partial.open("wb") as file:
         np.savez(file, **arrays, saved_as=path.name)
 
 

@@ -4,6 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from cropyield_cli.exposure.kernels import Reals
 from cropyield_cli.features import WATER_BALANCE, thresholds_in
 from cropyield_cli.study.exposure import DEFAULT_BINS
 from cropyield_cli.study.study import Study, required
@@ -63,6 +66,12 @@ class Measures:
     @property
     def bins(self) -> slice:
         return slice(self.columns[HEAT] + 1 + len(self.above) + len(self.below), self.groups[HEAT].stop)
+
+    @cached_property
+    def heat(self) -> tuple[Reals, Reals, int]:
+        """For the kernels: the thresholds, 1 or -1 for degree days above or below each, and the bins' lowest edge."""
+        sides = [1] * len(self.above) + [-1] * len(self.below)
+        return np.array([*self.above, *self.below], np.float32), np.array(sides, np.float32), self.edges.start
 
     @property
     def covered_by(self) -> tuple[int, int]:

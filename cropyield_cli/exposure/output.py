@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any
@@ -22,7 +22,7 @@ from cropyield_cli.exposure.kernels import Reals
 from cropyield_cli.exposure.measures import SEEN, SWAPPED, WEIGHT
 from cropyield_cli.exposure.periods import SWAPPED_DAYS
 from cropyield_cli.exposure.pieces import SAMPLED, PieceSpec
-from cropyield_cli.exposure.schedule import pieces_of
+from cropyield_cli.exposure.schedule import PieceSource
 from cropyield_cli.exposure.seasons import MOST_LACKING, NO_START
 from cropyield_cli.exposure.tables import TablePlan
 from cropyield_cli.store.draft import Draft
@@ -97,12 +97,13 @@ def write_table(job: Job, draft: Draft, table: TablePlan, regions: list[str]) ->
         members, regions, sorted({year for it in table.members.values() for year in it}), periods
     )
     is_large_ensemble = len(members) > 1 and not table.observed and len(table.specs) * len(regions) > LARGE_SEASONS
-    each = replace(job, workers=-(-job.workers // len(batches)))
+    source = PieceSource(job, shares_years=len({id(it.run) for it in table.specs}) < len(members))
+    workers = -(-job.workers // len(batches))
 
     def prepare(batch: list[Entry]) -> tuple[pa.Table, Tally]:
         specs, own, columns = [spec for _, _, spec in batch], Tally(), Columns()
-        usual = _usual_days(each, [it for it in table.observed.values() if it.year < specs[0].year] or specs)
-        pieces, shape = pieces_of(specs, each), (len(batch), len(periods), len(regions))
+        usual = _usual_days(job, [it for it in table.observed.values() if it.year < specs[0].year] or specs)
+        pieces, shape = source.of(specs, workers), (len(batch), len(periods), len(regions))
         size = max(STACK_VALUES // (measures.size * len(periods) * len(regions)), 1)
         for start in range(0, len(batch), size):
             some = slice(start, start + size)
@@ -152,7 +153,7 @@ def _usual_days(job: Job, specs: list[PieceSpec]) -> Reals | None:
     first = specs[0]
     if not job.study.weather[first.run.source].fill:
         return None
-    totals = sum((piece.totals for piece in pieces_of(specs, job)), np.zeros(1))
+    totals = sum((piece.totals for piece in PieceSource(job).of(specs)), np.zeros(1))
     with np.errstate(invalid="ignore"):
         return np.concatenate([totals[rows] / totals[rows.start] for rows in first.measures.groups.values()])
 

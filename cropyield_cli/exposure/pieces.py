@@ -14,7 +14,7 @@ from cropyield_cli import __version__
 from cropyield_cli.exposure import kernels
 from cropyield_cli.exposure.engine import Pass, Probes, Variant, Year, YearSums
 from cropyield_cli.exposure.measures import WATER, Measures
-from cropyield_cli.exposure.periods import PeriodSums, SeasonPlan
+from cropyield_cli.exposure.periods import PeriodSums, SeasonDays, SeasonPlan
 from cropyield_cli.exposure.read.sources import Run
 from cropyield_cli.exposure.seasons import Window
 from cropyield_cli.exposure.transforms import Transform
@@ -92,12 +92,12 @@ class Piece(PeriodSums):
     """Whether a season ran past the plain window."""
 
 
-def compute(specs: Sequence[PieceSpec], workers: int) -> list[Piece]:
+def of_tiles(specs: Sequence[PieceSpec], workers: int) -> list[Piece]:
     """The specs are of one run and one set of measures, and those for the same days stand together."""
     results, pieces = _measure(specs, [spec.window for spec in specs], workers, None), []
     for spec, year in zip(specs, results, strict=True):
         late = np.flatnonzero(year.sums.stop > spec.window.days)
-        histogram = _sampled_histogram(year.probes, year.sums) if spec.probed else np.empty(0)
+        histogram = sampled_histogram(year.probes, year.sums) if spec.probed else np.empty(0)
         if len(late):
             (again,) = _measure([spec], [spec.long_window], workers, tuple(late.tolist()))
             year.sums.take_in(again.sums, late, late)
@@ -124,7 +124,7 @@ def _measure(
     return Pass(run, first.measures, first.regions, workers, only).measure(years)
 
 
-def _sampled_histogram(probes: Probes, sums: PeriodSums) -> NDArray[np.float64]:
+def sampled_histogram(probes: Probes, sums: SeasonDays) -> NDArray[np.float64]:
     seasons = [
         (days[:, sums.first[it] : sums.stop[it]], sums.stop[it] - sums.first[it]) for it, days in sorted(probes.items())
     ]

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from cropyield_cli.artifacts import exposure as artifacts
+from cropyield_cli.artifacts import ingested
 from cropyield_cli.artifacts.exposure import OBSERVED, Baseline
 from cropyield_cli.datasets.grids.calendars import month_of
 from cropyield_cli.errors import UserError
@@ -162,7 +163,7 @@ def _changed(planner: Planner, observed: Years) -> dict[str, Years]:
     past = [year for year, spec in observed.items() if spec.is_within_data]
     if not past:
         raise UserError(f"weather.{step.weather} has no whole season in `years` for change factors to act on.")
-    changes = _read_changes(job.store.path(f"ingest/changes/{step.scenario}.parquet"), planner.runs.weights.regions)
+    changes = _read_changes(job.store.path(ingested.changes(step.scenario)), planner.runs.weights.regions)
     offsets = _offsets(list(changes), len(past))
     return {
         member: {

@@ -12,7 +12,8 @@ from cropyield_cli import __version__
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure import cache
 from cropyield_cli.exposure.engine import tiles_of
-from cropyield_cli.exposure.pieces import Piece, PieceSpec, compute, narrowed
+from cropyield_cli.exposure.pieces import Piece, PieceSpec, narrowed, of_tiles
+from cropyield_cli.exposure.points import Points
 from cropyield_cli.progress import bar, log
 from cropyield_cli.store.job import Job
 from cropyield_cli.threads import in_order
@@ -53,10 +54,29 @@ def do_task(task: Task, paths: list[tuple[Path, Path]], workers: int = 1) -> int
     return len(task)
 
 
-def pieces_of(specs: Sequence[PieceSpec], job: Job) -> Iterator[Piece]:
-    def get(spec: PieceSpec) -> Piece:
-        if not is_cached(spec, job):
-            return compute([spec], 1)[0]
+def compute(task: Task, workers: int) -> list[Piece]:
+    points = [Points.of(spec) for spec in task]
+    if not all(points):
+        return of_tiles(task, workers)
+    return [it.piece(spec) for it, spec in zip(points, task, strict=True) if it]
+
+
+class PieceSource:
+    """Gives the pieces of one table, from the cache or computed on the spot."""
+
+    def __init__(self, job: Job, shares_years: bool = False) -> None:
+        """`shares_years` says that several pieces are made from each year of weather."""
+        self._job, self._shares_years = job, shares_years
+        self._points: dict[tuple[int, bool], Points | None] = {}
+
+    def of(self, specs: Sequence[PieceSpec], workers: int = 1) -> Iterator[Piece]:
+        return in_order(self._get, specs, workers) if workers > 1 else map(self._get, specs)
+
+    def _get(self, spec: PieceSpec) -> Piece:
+        if not is_cached(spec, self._job):
+            if (key := (id(spec.run), bool(spec.forecast))) not in self._points:
+                self._points[key] = Points.of(spec, self._shares_years)
+            return points.piece(spec) if (points := self._points[key]) else of_tiles([spec], 1)[0]
         for path in spec.paths:
             if (arrays := cache.load(path)) and arrays.keys() == {it.name for it in fields(Piece)}:
                 return Piece(**arrays)
@@ -64,8 +84,6 @@ def pieces_of(specs: Sequence[PieceSpec], job: Job) -> Iterator[Piece]:
         (piece,) = compute([spec], 1)
         cache.save(spec.paths[bool(piece.overran)], vars(piece))
         return piece
-
-    return in_order(get, specs, job.workers) if job.workers > 1 else map(get, specs)
 
 
 def _tile_sizes(task: Task) -> list[int]:

@@ -12,13 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cropyield_cli.artifacts import exposure as artifacts
+from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets.grids.calendars import number, text
 from cropyield_cli.exposure.measures import SEEN, measures_of
 from cropyield_cli.exposure.periods import SeasonPlan, periods_of
 from cropyield_cli.exposure.pieces import PieceSpec
 from cropyield_cli.exposure.read.runs import Runs
 from cropyield_cli.exposure.read.sources import Run
-from cropyield_cli.exposure.schedule import fill_cache, pieces_of
+from cropyield_cli.exposure.schedule import PieceSource, fill_cache
 from cropyield_cli.exposure.seasons import (
     NO_START,
     YEAR,
@@ -34,8 +35,8 @@ from cropyield_cli.store.steps import Step, digest
 from cropyield_cli.study.base import span
 from cropyield_cli.study.exposure import LEAP_YEAR, SOUTHERN_WINTER, Exposure, RegionalSeason, on_day
 from cropyield_cli.study.study import required
+from cropyield_cli.study.validation import MOST_PAST_YEARS
 
-MOST_COMPLETIONS = 30
 SURVEYED_YEARS = 7
 Years = dict[int, PieceSpec]
 """By the year that the table shows."""
@@ -155,11 +156,12 @@ class Planner:
     ) -> TablePlan:
         """Seasons cut at a date, and each completed by the nearest whole years: earlier ones, unless `any_years`."""
         whole, members = [year for year, spec in years.items() if spec.is_within_data], dict[str, Years]()
+        measures = next(iter(years.values())).measures
+        measures = replace(measures, further=(*measures.further, SEEN))
         for year, last in seen_until.items():
-            measures = replace(years[year].measures, further=(*years[year].measures.further, SEEN))
             cut = replace(years[year], measures=measures, seen_until=min(last, years[year].run.last), probed=False)
             others = [it for it in whole if it < year or (any_years and it > year)]
-            nearest = sorted(others, key=lambda it: abs(it - year))[:MOST_COMPLETIONS]
+            nearest = sorted(others, key=lambda it: abs(it - year))[:MOST_PAST_YEARS]
             named: list[tuple[str, int, Run | None]] = [(str(it), it, None) for it in nearest]
             if forecast and nearest:
                 named = [(name, nearest[at % len(nearest)], run) for at, (name, run) in enumerate(forecast.items())]
@@ -176,16 +178,15 @@ class Planner:
     def _timing(self) -> Timing:
         season = self.settings.season
         if isinstance(season, RegionalSeason):
-            dates = self._ingested("calendar", "start", "end")
+            dates = ingested.read_columns(self.job.store, ingested.CALENDAR, "start", "end")
             return FixedDates.of(np.array(dates["start"]), np.array(dates["end"]))
         if season.start and season.end:
             return FixedDates.of(np.array([as_number(season.start)]), np.array([as_number(season.end)]))
         if season.after:
             opening = [as_number(season.after)]
         else:
-            opening = [
-                as_number(SOUTHERN_WINTER if lat < 0 else "01-01") for lat in self._ingested("regions", "lat")["lat"]
-            ]
+            lats = ingested.read_columns(self.job.store, ingested.REGIONS, "lat")["lat"]
+            opening = [as_number(SOUTHERN_WINTER if lat < 0 else "01-01") for lat in lats]
         shared = (tuple(opening if len(set(opening)) > 1 else opening[:1]), season.length, season.window_days)
         if season.rain:
             return RainOnset(*shared, season.rain, season.dry_spell)
@@ -208,13 +209,9 @@ class Planner:
         specs = [replace(it, folder=folder) for it in years.values() if it.has_days][:SURVEYED_YEARS]
         fill_cache(specs, self.job)
         ends = []
-        for spec, piece in zip(specs, pieces_of(specs, self.job), strict=True):
+        for spec, piece in zip(specs, PieceSource(self.job).of(specs, self.job.workers), strict=True):
             ends += (piece.stop + spec.window.offset)[(piece.first != NO_START) & regions].tolist()
         return bool(ends and np.median(ends) > 365)
-
-    def _ingested(self, name: str, *columns: str) -> dict[str, list[Any]]:
-        with pq.ParquetFile(self.job.store.path(f"ingest/{name}.parquet")) as file:
-            return file.read(list(columns), use_threads=False).to_pydict()
 
 
 def _has_begun(spec: PieceSpec) -> bool:

@@ -11,8 +11,8 @@ from cropyield_cli.datasets.grids.calendars import month_of
 from cropyield_cli.exposure.derived import mean_saturation
 from cropyield_cli.exposure.formulas import ZERO, larger, smaller
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
-from cropyield_cli.exposure.lanes import vectorised
-from cropyield_cli.variables import variable
+from cropyield_cli.exposure.lanes import WIDTH, load, store, vectorised, where
+from cropyield_cli.variables import TEMPERATURES, TMAX, TMIN, variable
 
 
 class Transform(Protocol):
@@ -44,37 +44,41 @@ class Change:
         return hashlib.sha256(self.amounts.tobytes()).hexdigest()
 
     def apply(self, weather: Days, dates: Indices, region: Indices) -> Days:
-        month = month_of(dates)
-        on_tmin, on_tmax, on_rain = np.ascontiguousarray(self.amounts)
-        changed = weather | {name: np.empty_like(weather[name]) for name in ("tmin", "tmax")}
-        _shift(weather["tmin"], weather["tmax"], month, region, on_tmin, on_tmax, changed["tmin"], changed["tmax"])
+        months, month = np.unique(month_of(dates), return_inverse=True)
+        on_tmin, on_tmax, on_rain = self.amounts.take(months, axis=1).take(region, axis=2, mode="clip")
+        changed = weather | {name: np.empty_like(weather[name]) for name in TEMPERATURES}
+        _shift(weather[TMIN], weather[TMAX], month, on_tmin, on_tmax, changed[TMIN], changed[TMAX])
         for name, values in weather.items():
             rule = variable(name).change
             if rule == "factor" and (on_rain != 1).any():
-                changed[name] = np.maximum(values, 0) * _by_entry(on_rain, month, region)
+                changed[name] = np.empty_like(values)
+                _scale(values, month, on_rain, changed[name])
             elif rule == "with tmin":
-                changed[name] = values + _by_entry(on_tmin, month, region)
+                changed[name] = values + on_tmin[month]
             elif rule == "with saturation":
                 changed[name] = values * mean_saturation(changed) / mean_saturation(weather)
         return changed
 
 
-def _by_entry(amounts: Reals, month: Indices, region: Indices) -> Reals:
-    return amounts[month] if amounts.shape[1] == 1 else amounts[month][:, region]
+@vectorised
+def _shift(tmin: Reals, tmax: Reals, month: Indices, on_tmin: Reals, on_tmax: Reals, night: Reals, noon: Reals) -> None:
+    """The cooler reading takes tmin's shift. A pair comes out swapped only if it went in so, and is counted later."""
+    entries = tmin.shape[1]
+    for day in range(len(month)):
+        for at in range(0, entries, WIDTH):
+            first, second = load(tmin[day], at, entries), load(tmax[day], at, entries)
+            cool = smaller(first, second) + load(on_tmin[month[day]], at, entries)
+            warm = larger(first, second) + load(on_tmax[month[day]], at, entries)
+            missing = ZERO * (first + cool + warm)
+            low, high = smaller(cool, warm) + missing, larger(cool, warm) + missing
+            store(night[day], at, entries, where(first > second, high, low))
+            store(noon[day], at, entries, where(first > second, low, high))
 
 
 @vectorised
-def _shift(
-    tmin: Reals, tmax: Reals, month: Indices, region: Indices, on_tmin: Reals, on_tmax: Reals, night: Reals, noon: Reals
-) -> None:
-    """The cooler reading takes tmin's shift. A pair comes out swapped only if it went in so, and is counted later."""
-    by_region = on_tmin.shape[1] > 1
+def _scale(values: Reals, month: Indices, factors: Reals, scaled: Reals) -> None:
+    entries = values.shape[1]
     for day in range(len(month)):
-        lower, upper = on_tmin[month[day]], on_tmax[month[day]]
-        for entry in range(len(region)):
-            first, second = tmin[day, entry], tmax[day, entry]
-            cool = smaller(first, second) + (lower[region[entry]] if by_region else lower[0])
-            warm = larger(first, second) + (upper[region[entry]] if by_region else upper[0])
-            missing = ZERO * (first + cool + warm)
-            low, high = smaller(cool, warm) + missing, larger(cool, warm) + missing
-            night[day, entry], noon[day, entry] = (high, low) if first > second else (low, high)
+        for at in range(0, entries, WIDTH):
+            amount = larger(ZERO, load(values[day], at, entries))
+            store(scaled[day], at, entries, amount * load(factors[month[day]], at, entries))

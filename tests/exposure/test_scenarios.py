@@ -99,7 +99,8 @@ def test_the_outlook_completes_the_season_with_each_past_year(tmp_path):
 
     spliced = {name: np.where(known[:, None], values, np.roll(values, 730, axis=0)) for name, values in weather.items()}
     whole = exposure(study(tmp_path, write_table(tmp_path, DATES, spliced), ONE, **settings)).query("year == 2003")
-    assert (outlook.query("member == '2001'")[whole.columns].to_numpy() == whole.to_numpy()).all()
+    completed = outlook.query("member == '2001'")[whole.columns].reset_index(drop=True)
+    pd.testing.assert_frame_equal(completed, whole.reset_index(drop=True), rtol=1e-6)
     assert not (tmp_path / "out/exposure/observed.outlook.parquet").exists()
 
 

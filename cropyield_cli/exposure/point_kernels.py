@@ -1,0 +1,173 @@
+"""Places' days to their periods, for regions that are one place each. Sixteen regions are summed side by side.
+
+Weather is (day, region), with NaN for missing, and its first day is `start`, counted as the periods' (period, region)
+`begin` and `end` are. Each kernel adds to `totals`, which is (row, period, region), in the rows of `kernels.py`.
+"""
+
+import numpy as np
+
+from cropyield_cli.exposure.formulas import (
+    CAPACITY,
+    HALF,
+    ONE,
+    ZERO,
+    Real,
+    bucket,
+    degree_days,
+    evaporation,
+    ordered,
+    per_amplitude,
+    share_above,
+)
+from cropyield_cli.exposure.kernels import Indices, Reals
+from cropyield_cli.exposure.lanes import WIDTH, Lanes, formula, least, load, most, same, store, vectorised, where
+
+SCRATCH_ROWS = 6
+
+
+def new_scratch(days: int) -> Reals:
+    """(day, row × lane), on a boundary of the processor's cache lines."""
+    values = np.empty((days * SCRATCH_ROWS + 1) * WIDTH, np.float32)
+    return values[-values.ctypes.data // 4 % WIDTH :][: days * SCRATCH_ROWS * WIDTH].reshape(days, SCRATCH_ROWS * WIDTH)
+
+
+@formula
+def _get(scratch: Reals, day: int, row: int) -> Lanes:
+    return load(scratch[day], row * WIDTH, row * WIDTH + WIDTH)
+
+
+@formula
+def _put(scratch: Reals, day: int, row: int, values: Lanes) -> None:
+    store(scratch[day], row * WIDTH, row * WIDTH + WIDTH, values)
+
+
+@formula
+def _add(totals: Reals, left: int, values: Lanes) -> None:
+    store(totals, left, len(totals), load(totals, left, len(totals)) + values)
+
+
+@formula
+def _period(begin: Indices, end: Indices, left: int, start: int, days: int) -> tuple[Lanes, Lanes, int, int]:
+    """Each lane's first day and the one after its last, counted from `start`; then the days that any lane needs."""
+    first, stop = load(begin, left, len(begin)) - Real(start), load(end, left, len(end)) - Real(start)
+    earliest, latest = least(where(first < stop, first, Real(days))), most(where(first < stop, stop, ZERO))
+    return first, stop, max(int(earliest), 0), min(int(latest), days)
+
+
+@formula
+def _inside(first: Lanes, stop: Lanes, day: int) -> Lanes:
+    return where((first < Real(day + 1)) & (stop > Real(day)), ONE, ZERO)
+
+
+@vectorised
+def add_heat_and_rain(
+    tmin: Reals,
+    tmax: Reals,
+    rain: Reals,
+    start: int,
+    begin: Indices,
+    end: Indices,
+    thresholds: Reals,
+    sides: Reals,
+    lowest_edge: int,
+    totals: Reals,
+    complete: Reals,
+    scratch: Reals,
+) -> None:
+    """The rows of heat, then those of rain. `complete` counts the days that had both."""
+    regions, bins = tmin.shape[1], totals[3 + len(thresholds) : -2]
+    for left in range(0, regions, WIDTH):
+        for period in range(len(begin)):
+            first, stop, earliest, latest = _period(begin[period], end[period], left, start, len(tmin))
+            if earliest >= latest:
+                continue
+            present = swapped = warmth = wet = fallen = both = same(0)
+            for day in range(earliest, latest):
+                inside, amount = _inside(first, stop, day), load(rain[day], left, regions)
+                night, noon = load(tmin[day], left, regions), load(tmax[day], left, regions)
+                low, high, own = ordered(night, noon, inside)
+                present += own
+                swapped += where(night > noon, own, ZERO)
+                warmth += own * (low + high)
+                wet += where(amount == amount, inside, ZERO)
+                fallen += where(amount == amount, inside * amount, ZERO)
+                both += where(amount == amount, own, ZERO)
+                for row, values in enumerate((low, high, per_amplitude(low, high), own)):
+                    _put(scratch, day - earliest, row, values)
+            for row, values in ((0, present), (1, swapped), (2, HALF * warmth), (-2, wet), (-1, fallen)):
+                _add(totals[row, period], left, values)
+            _add(complete[period], left, both)
+            for row in range(len(thresholds)):
+                excess = same(0)
+                for day in range(latest - earliest):
+                    low, high, inverse = _get(scratch, day, 0), _get(scratch, day, 1), _get(scratch, day, 2)
+                    excess += _get(scratch, day, 3) * degree_days(low, high, inverse, thresholds[row], sides[row])
+                _add(totals[3 + row, period], left, excess)
+            for row in range(len(bins)):
+                above = same(0)
+                for day in range(latest - earliest if row < len(bins) - 1 and most(present) > 0 else 0):
+                    low, high, inverse = _get(scratch, day, 0), _get(scratch, day, 1), _get(scratch, day, 2)
+                    above += _get(scratch, day, 3) * share_above(low, high, inverse, Real(lowest_edge + row))
+                _add(bins[row, period], left, present - above)
+                present = above
+
+
+@vectorised
+def add_plain(weather: Reals, start: int, begin: Indices, end: Indices, totals: Reals) -> None:
+    for left in range(0, weather.shape[1], WIDTH):
+        for period in range(len(begin)):
+            first, stop, earliest, latest = _period(begin[period], end[period], left, start, len(weather))
+            present = amount = same(0)
+            for day in range(earliest, latest):
+                inside, value = _inside(first, stop, day), load(weather[day], left, weather.shape[1])
+                present += where(value == value, inside, ZERO)
+                amount += where(value == value, inside * value, ZERO)
+            _add(totals[0, period], left, present)
+            _add(totals[1, period], left, amount)
+
+
+@vectorised
+def add_water(
+    tmin: Reals,
+    tmax: Reals,
+    rain: Reals,
+    start: int,
+    begin: Indices,
+    end: Indices,
+    sun: Reals,
+    ground: Reals,
+    hot: Real,
+    totals: Reals,
+    scratch: Reals,
+) -> None:
+    """`ground` holds the sine and cosine of latitude, the soil's water, which is carried on, and its first day."""
+    regions = tmin.shape[1]
+    for left in range(0, regions, WIDTH):
+        sine, cosine = load(ground[0], left, regions), load(ground[1], left, regions)
+        soil, opens = load(ground[2], left, regions), load(ground[3], left, regions)
+        for day in range(len(tmin)):
+            fallen = load(rain[day], left, regions)
+            own = where((fallen == fallen) & (opens < Real(start + day + 1)), ONE, ZERO)
+            low, high, own = ordered(load(tmin[day], left, regions), load(tmax[day], left, regions), own)
+            demand = evaporation(low, high, sine * sun[day, 0], cosine * sun[day, 1])
+            after, unmet, spilt = bucket(soil, fallen, demand)
+            soil = where(own > ZERO, after, soil)
+            if start + day >= 0:
+                share = soil * (ONE / CAPACITY)
+                dry_heat = (ONE - share) * degree_days(low, high, per_amplitude(low, high), hot, ONE)
+                for row, values in enumerate((own, share, unmet, spilt, dry_heat, demand)):
+                    _put(scratch, day, row, values)
+        store(ground[2], left, regions, soil)
+        for period in range(len(begin)):
+            first, stop, earliest, latest = _period(begin[period], end[period], left, start, len(tmin))
+            present = water = deficit = surplus = dry_heat = demand = same(0)
+            for day in range(earliest, latest):
+                own = _inside(first, stop, day) * _get(scratch, day, 0)
+                present += own
+                water += own * _get(scratch, day, 1)
+                deficit += own * _get(scratch, day, 2)
+                surplus += own * _get(scratch, day, 3)
+                dry_heat += own * _get(scratch, day, 4)
+                demand += own * _get(scratch, day, 5)
+            for row, values in enumerate((present, water, deficit, surplus, dry_heat, demand)):
+                _add(totals[row, period], left, values)

@@ -1,0 +1,157 @@
+"""Pieces of a run whose regions are one place each, as in a table of regions' days.
+
+There is no mean over cells to take, so a year is read whole and summed straight to its periods.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from cropyield_cli.exposure import derived, point_kernels
+from cropyield_cli.exposure.completion import bridged
+from cropyield_cli.exposure.engine import tiles_of
+from cropyield_cli.exposure.formulas import CAPACITY
+from cropyield_cli.exposure.kernels import Days, Indices, Reals
+from cropyield_cli.exposure.measures import SWAPPED, WATER
+from cropyield_cli.exposure.periods import SeasonDays
+from cropyield_cli.exposure.pieces import Piece, PieceSpec, sampled_histogram
+from cropyield_cli.exposure.read.reader import TileReader, itinerary
+from cropyield_cli.exposure.seasons import Window
+from cropyield_cli.exposure.weights.tiles import Shares, Tile
+from cropyield_cli.variables import RAIN, TEMPERATURES
+
+KEPT_BYTES = 300e6
+"""Of years that several members are made from. Further years are read again for each."""
+
+
+@dataclass
+class _Sums:
+    """A year that has been summed up to a day of its window."""
+
+    day: int
+    totals: Reals
+    complete: Reals
+    ground: Reals
+
+    def copy(self) -> Self:
+        return replace(self, totals=self.totals.copy(), complete=self.complete.copy(), ground=self.ground.copy())
+
+
+class Points:
+    """Computes the pieces of one run, season and set of measures, and remembers what they have in common."""
+
+    def __init__(self, spec: PieceSpec, tiles: list[Tile], is_shared: bool) -> None:
+        self._feed, self._season, self._measures = spec.run.feed, spec.season, spec.measures
+        self._regions, self._room = np.arange(spec.regions), KEPT_BYTES * is_shared
+        sites = Shares(*map(np.concatenate, zip(*(vars(tile.shares).values() for tile in tiles), strict=True)))
+        sites = sites[np.argsort(sites.region)]
+        self._sites = sites[np.searchsorted(sites.region, self._regions).clip(max=len(sites.region) - 1)]
+        self._has_site = self._sites.region == self._regions
+        self._probed = np.concatenate([tile.shares.region[tile.probes] for tile in tiles])
+        self._years: dict[bytes, tuple[Days, int]] = {}
+        self._known_days: dict[Window, SeasonDays] = {}
+        self._seen: dict[Window, _Sums] = {}
+
+    @classmethod
+    def of(cls, spec: PieceSpec, is_shared: bool = False) -> Self | None:
+        """None unless each region is one place, with all its weather. `is_shared`: several pieces read each year."""
+        if spec.run.feed.grids or spec.run.separate_rain or spec.forecast or not (tiles := tiles_of(spec.run.feed)):
+            return None
+        are_points = all(it.whole.all() and (it.shares.weight == 1).all() for it in tiles)
+        return cls(spec, tiles, is_shared) if are_points else None
+
+    def piece(self, spec: PieceSpec, overran: bool = False) -> Piece:
+        window = spec.long_window if overran else spec.window
+        weather, impossible = self._read(window.spare if window.years_back else window.dates)
+        if window.years_back:
+            sums = self._seen_part(window).copy()
+            weather = self._completed(window, weather, slice(sums.day, None))
+        else:
+            sums = self._nothing(window)
+        for transform in spec.transforms:
+            weather = transform.apply(weather, window.dates, self._regions)
+        days = self._days(weather, window)
+        if days.stop.max() > window.days and not overran:
+            return self.piece(spec, overran=True)
+        self._add(sums, weather, window, days)
+
+        swapped, held = sums.totals[SWAPPED], self._measures.covered_by
+        complete = sums.totals[held[0]] if held[0] == held[1] else sums.complete
+        first_swap = np.where(swapped > 0, days.begin, window.days).min(axis=0) if swapped.any() else 0 * self._regions
+        probed = self._probed if spec.probed else ()
+        probes = {it: np.array([weather[name][window.lead :, it] for name in TEMPERATURES]) for it in probed}
+        return Piece(
+            **vars(days),
+            totals=sums.totals,
+            tallies=np.array([complete, complete, swapped]),
+            first_swap=first_swap,
+            histogram=sampled_histogram(probes, days) if spec.probed else np.empty(0),
+            impossible=impossible,
+            overran=overran,
+        )
+
+    def _read(self, dates: Indices) -> tuple[Days, int]:
+        """Every region's weather, and how many values were impossible."""
+        if known := self._years.get(dates.tobytes()):
+            return known
+        reader, weather = TileReader(self._feed, self._sites), Days()
+        for name, series in self._feed.series.items():
+            weather[name] = reader.read(name, itinerary(series, dates), slice(0, len(dates)))
+            weather[name][:, ~self._has_site] = np.nan
+        if self._room > 0:
+            self._room -= sum(it.nbytes for it in weather.values())
+            self._years[dates.tobytes()] = weather, reader.impossible
+        return weather, reader.impossible
+
+    def _days(self, weather: Days, window: Window) -> SeasonDays:
+        if self._season.timing.follows_weather:
+            return self._season.days(partial(_cut, weather, slice(window.lead, None)), self._regions, window)
+        if (key := replace(window, seen_until=0, years_back=0)) not in self._known_days:
+            self._known_days[key] = self._season.days(dict, self._regions, window)
+        return self._known_days[key]
+
+    def _nothing(self, window: Window) -> _Sums:
+        shape, lat = (len(self._season.periods.labels), len(self._regions)), np.radians(self._sites.lat)
+        soil_starts = self._season.timing.opens(self._regions, window) - window.lead
+        ground = np.array([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2), soil_starts], np.float32)
+        return _Sums(0, np.zeros((self._measures.size, *shape), np.float32), np.zeros(shape, np.float32), ground)
+
+    def _seen_part(self, window: Window) -> _Sums:
+        """The days that every completion of a year shares: up to the date, or to a gap. An onset needs all its days."""
+        if (key := replace(window, years_back=0)) not in self._seen:
+            sums, own = self._nothing(window), self._read(window.dates)[0]
+            if not self._season.timing.follows_weather:
+                held = [own[name] for name, series in self._feed.series.items() if series.files]
+                gaps = np.isnan(sum(held)) @ self._has_site
+                shared = slice(0, np.append(gaps | (window.dates > window.seen_until), True).argmax())
+                self._add(sums, self._completed(window, own, shared), window, self._days({}, window))
+            self._seen[key] = sums
+        return self._seen[key]
+
+    def _completed(self, window: Window, spare: Days, days: slice) -> Days:
+        is_past, spare = window.dates[days] <= window.seen_until, _cut(spare, days)
+        spliced = spare
+        if seen := np.count_nonzero(is_past):
+            own = _cut(self._read(window.dates)[0], days)
+            spliced = {name: np.concatenate([own[name][:seen], values[seen:]]) for name, values in spare.items()}
+        return bridged(spliced, spare.copy, is_past, self._measures)
+
+    def _add(self, sums: _Sums, weather: Days, window: Window, days: SeasonDays) -> None:
+        measures, (tmin, tmax) = self._measures, map(weather.__getitem__, TEMPERATURES)
+        rain = weather[RAIN] if RAIN in weather else np.full_like(tmin, np.nan)
+        when, scratch = (sums.day - window.lead, days.begin, days.end), point_kernels.new_scratch(len(tmin))
+        heat_and_rain = sums.totals[: measures.groups[RAIN].stop]
+        point_kernels.add_heat_and_rain(tmin, tmax, rain, *when, *measures.heat, heat_and_rain, sums.complete, scratch)
+        if WATER in measures.groups:
+            water, hot = sums.totals[measures.groups[WATER]], np.float32(measures.dry_heat_above)
+            point_kernels.add_water(tmin, tmax, rain, *when, window.sun[sums.day :], sums.ground, hot, water, scratch)
+        for name in measures.further:
+            values = weather[name] if name in weather else getattr(derived, name)(weather)
+            point_kernels.add_plain(values, *when, sums.totals[measures.groups[name]])
+        sums.day += len(tmin)
+
+
+def _cut(weather: Days, days: slice) -> Days:
+    return {name: values[days] for name, values in weather.items()}
