@@ -34,6 +34,7 @@ def intervals(dates: Dates, region: Integers, days: int | None = None) -> tuple[
     """
     if days:
         return dates, dates + (days - 1)
+    steps = np.diff(dates).astype(int)[np.diff(region) == 0]
     month = dates.astype("datetime64[M]")
     start, next_month = month.astype(dates.dtype), (month + 1).astype(dates.dtype)
     for parts in PARTS_OF_A_MONTH:
@@ -41,9 +42,9 @@ def intervals(dates: Dates, region: Integers, days: int | None = None) -> tuple[
         part = np.minimum((dates - start).astype(int) // length, parts - 1)
         first = start + part * length
         last = np.where(part == parts - 1, next_month, first + length) - 1
-        if min(np.ptp((dates - it).astype(int)) for it in (first, last)) <= 2:  # a month's middle moves by two days
+        moves = min(np.ptp((dates - it).astype(int)) for it in (first, last))  # a month's middle does, by two days
+        if moves <= 2 and (parts == 1 or (steps <= length + 1).any()):
             return first, last
-    steps = np.diff(dates).astype(int)[np.diff(region) == 0]
     return intervals(dates, region, min(int(np.median(steps)), LONGEST_COMPOSITE) if len(steps) else 1)
 
 

@@ -109,9 +109,8 @@ class ShapedShocks:
         reach = (upper - lower) / 2 + TINY
         lean = ((upper - middle) / reach - 1) * known.sum() / (known.sum() + RECIPE.prior_rows)
         for_rows, for_totals = RECIPE.flattery_powers
-        shocks = YearShocks.learn(
-            panel, np.where(known, unseen * _flattery(unseen, fitted, for_rows), np.nan), posterior
-        )
+        by_row = np.where(known, unseen * _flattery(unseen, fitted, for_rows), np.nan)
+        shocks = YearShocks.learn(panel, by_row, posterior)
 
         # An error in log yield counts in a total as the region's production does.
         sizes = np.maximum(panel.area, TINY) * (np.exp(expected - expected.max()) if response == "log" else 1)
