@@ -1,6 +1,7 @@
 """The `cropyield` program: sets up the process, runs a command, and turns its failure into a message and a status."""
 
 import atexit
+import ctypes
 import errno
 import gc
 import os
@@ -14,6 +15,8 @@ FAULTS_OF_THE_MACHINE = {
     *(errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EXDEV),
 }
 """Any other `OSError`, such as a file of ours that is not where we look for it, is our own bug."""
+MALLOC_SETTINGS = {-3: 32 << 20, -1: 128 << 20, -8: 1}
+"""M_MMAP_THRESHOLD, M_TRIM_THRESHOLD and M_ARENA_MAX, from <malloc.h>."""
 
 
 def main() -> None:
@@ -45,6 +48,7 @@ def _run_command() -> None:
     from cropyield_cli.threads import start_no_library_threads
 
     start_no_library_threads()
+    _keep_freed_memory()
     try:
         app(prog_name="cropyield")
     except SystemExit as end:
@@ -56,6 +60,16 @@ def _run_command() -> None:
         if error.errno not in FAULTS_OF_THE_MACHINE:
             raise
         _refuse(f"{error}. Check the path, its permissions and the free space, then run again.", UserError.status)
+
+
+def _keep_freed_memory() -> None:
+    """Arrays of a few megabytes come and go by the thousand, and glibc would have the system clear each one anew."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that NumPy and Arrow reuse each other's
+    # A virtual machine often has to fetch each huge page from its host, which takes five times as long as small ones.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        for setting in MALLOC_SETTINGS.items():
+            mallopt(*setting)
 
 
 def _leave() -> None:
