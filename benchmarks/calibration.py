@@ -20,7 +20,7 @@ from cropyield_cli.artifacts import exposure
 from cropyield_cli.fit.inputs import exposure_table, read_inputs
 from cropyield_cli.models.families import fit_family
 from cropyield_cli.models.panel import Floats, Panel, Weather
-from cropyield_cli.models.posterior import Request
+from cropyield_cli.models.posterior import FitOptions
 from cropyield_cli.models.uncertainty import interval
 from cropyield_cli.pipeline import make_job
 from cropyield_cli.study.families.default import DefaultModel
@@ -43,8 +43,8 @@ class Trial:
 
     def outcome(self, seed: int) -> Floats:
         """(warming, 4) the truth, the estimate, and the ends of its interval."""
-        request = Request(np.random.default_rng(seed), DRAWS, False, int(self.panel.years[-1]))
-        posterior = fit_family(self.panel, DefaultModel(family="default"), request).posterior
+        options = FitOptions(np.random.default_rng(seed), DRAWS, False, int(self.panel.years[-1]))
+        posterior = fit_family(self.panel, DefaultModel(family="default"), options).posterior
         changes = np.transpose([change_pct(posterior, self.panel, it) for it in self.warmed])
         return np.column_stack([self.truth, changes[0], *interval(changes[1:])])
 

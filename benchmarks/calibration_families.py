@@ -17,7 +17,7 @@ from cropyield_cli.models.uncertainty import interval
 from cropyield_cli.study.families.least_squares import OlsModel
 from cropyield_cli.study.families.selection import BmaModel, BvsModel, LassoModel
 from tests.models.network.simulated import TRENDS, panel_of, settings, trending_series
-from tests.panels import corn_belt_panel, request
+from tests.panels import corn_belt_panel, fit_options
 
 M4 = {"by": "month", "interactions": True}
 SELECTING = {"ols": OlsModel, "lasso": LassoModel, "bvs": BvsModel, "bma": BmaModel}
@@ -29,7 +29,7 @@ def network_run(trend: str, effect: float, seed: int) -> dict[str, float]:
     """One region's 31 years, in which yield gains `effect` standard deviations for one of the first variable."""
     values = trending_series(np.random.default_rng(seed), trend, years=31, variables=1 + len(VARIABLES))
     values[..., 0] += effect * (values[..., 1] - values[..., 1].mean())
-    fit = fit_network(panel_of(values, VARIABLES), settings(variables=VARIABLES), request(seed, draws=1000))
+    fit = fit_network(panel_of(values, VARIABLES), settings(variables=VARIABLES), fit_options(seed, draws=1000))
     assert fit.support
     cause = fit.network.model.names.index(VARIABLES[0])
     true_arc = np.arange(len(fit.network.graph)) == (cause if effect else -1)
@@ -88,7 +88,7 @@ def change_pct(posterior: Posterior, panel: Panel, warmer: Weather) -> Floats:
 def selection_rows(runs: int) -> Iterator[list[object]]:
     """M4's real fit is the truth. Each run adds the real errors, with their years shuffled and given random signs."""
     panel, warmer, errors = corn_belt()
-    real = fit_family(panel, OlsModel(family="ols", terms=M4), request(draws=100)).posterior
+    real = fit_family(panel, OlsModel(family="ols", terms=M4), fit_options(draws=100)).posterior
     truth, expected = change_pct(real, panel, warmer)[0], real.expected(panel.weather)
     for family, model in SELECTING.items():
         found = []
@@ -96,7 +96,7 @@ def selection_rows(runs: int) -> Iterator[list[object]]:
             rng = np.random.default_rng(seed)
             noise = rng.permutation(errors) * rng.choice([-1, 1], (len(errors), 1))
             simulated = replace(panel, response=expected + noise[panel.year_index, panel.weather.region])
-            fit = fit_family(simulated, model(family=family, terms=M4), request(seed, draws=200, final=False))
+            fit = fit_family(simulated, model(family=family, terms=M4), fit_options(seed, draws=200, final=False))
             changes = change_pct(fit.posterior, panel, warmer)
             found.append([changes[0], *interval(changes[1:])])
         change, lower, upper = np.transpose(found)

@@ -21,17 +21,17 @@ from cropyield_cli.models.posterior import fitted_rows
 from cropyield_cli.models.regression import Regression
 from cropyield_cli.models.robust_errors import RobustCovariance
 from cropyield_cli.study.families import AnyModel
-from tests.panels import request, robustness_models
+from tests.panels import fit_options, robustness_models
 
 REPEATS = 5
 
 
 def estimates_and_errors(panel: Panel, settings: AnyModel) -> dict[str, Floats]:
     if settings.family == "long-differences":
-        differences = Differences.of(panel, settings, request())
+        differences = Differences.of(panel, settings, fit_options())
         moments, covariance = differences.moments, differences.covariance
     else:
-        regression = Regression.for_terms(panel, settings, request())
+        regression = Regression.for_terms(panel, settings, fit_options())
         moments, covariance = regression.moments, RobustCovariance.of(regression, settings.errors)
     slopes = moments.whole.least_squares()[0] / moments.scale
     return {"estimate": slopes} | covariance.columns(slopes)
@@ -49,7 +49,7 @@ def seconds(work: Callable[[], object]) -> float:
 def main() -> None:
     folder, models = scratch("robustness"), robustness_models(reference_folder())
     for name, (settings, panel) in models.items():
-        fit = fit_family(panel, settings, request())
+        fit = fit_family(panel, settings, fit_options())
         design = fit.posterior.design
         rows = fit.tables.get("panel", fitted_rows(panel, design.names, design.matrix(panel.weather)))
         rows.to_parquet(folder / f"{name}.parquet")
@@ -63,7 +63,7 @@ def main() -> None:
     for name, (settings, panel) in models.items():
         ours, whole = (
             partial(estimates_and_errors, panel, settings),
-            partial(fit_family, panel, settings, request(0, 1000)),
+            partial(fit_family, panel, settings, fit_options(0, 1000)),
         )
         times[name] = theirs[name]["seconds"], seconds(ours), seconds(whole)
         gaps += [abs(ours()[what][1] / theirs[name][what] - 1) for what in ("estimate", "sd")]

@@ -31,7 +31,7 @@ from cropyield_cli.models.selection.family import fit_bma
 from cropyield_cli.study.families.least_squares import OlsModel
 from cropyield_cli.study.families.selection import BmaModel
 from cropyield_cli.study.families.terms import Terms
-from tests.panels import corn_belt_panel, request
+from tests.panels import corn_belt_panel, fit_options
 
 PEER = Path(__file__).with_name("selection_peer.py")
 OWN = (sys.executable, "-m", "benchmarks.selection")
@@ -44,7 +44,7 @@ PEER_STEPS = 110_000
 
 
 def write_rows(panel: Panel, path: Path) -> None:
-    regression = Regression.for_terms(panel, OlsModel(family="ols", terms=M4), request())
+    regression = Regression.for_terms(panel, OlsModel(family="ols", terms=M4), fit_options())
     region, powers = panel.weather.region, regression.moments.timeline.powers(panel.weather.year)
     groups = np.eye(len(panel.places.groups))[panel.places.group[region]]
     trends = pd.DataFrame((groups[:, :, None] * powers[:, None]).reshape(len(panel), -1)).add_prefix("t")
@@ -54,16 +54,16 @@ def write_rows(panel: Panel, path: Path) -> None:
 
 def own_search(panel: Panel) -> None:
     settings = BmaModel(family="bma", terms=M4, errors="independent")
-    fit_bma(panel, settings, request(draws=100, final=False))
+    fit_bma(panel, settings, fit_options(draws=100, final=False))
     for seed in range(1, RUNS + 1):
         started = time.process_time()
-        fit = fit_bma(panel, settings, request(seed, draws=100))
+        fit = fit_bma(panel, settings, fit_options(seed, draws=100))
         print(fit.facts["steps"], time.process_time() - started, *fit.by_term["inclusion"])
 
 
 def own_bootstrap(panel: Panel) -> None:
     settings = OlsModel(family="ols", terms=M4)
-    print(*cpu_seconds(lambda: fit_ols(panel, settings, request(draws=DRAWS))).values)
+    print(*cpu_seconds(lambda: fit_ols(panel, settings, fit_options(draws=DRAWS))).values)
 
 
 def printed(*command: object) -> np.ndarray:

@@ -17,7 +17,7 @@ from benchmarks.harness import measure, print_table, python_peer, reference_fold
 from cropyield_cli.models.panel import Panel
 from cropyield_cli.models.spatial.family import fit_county_intercepts, fit_picar
 from cropyield_cli.study.families.spatial import CountyInterceptsModel, PicarModel
-from tests.panels import eastern_panel, request
+from tests.panels import eastern_panel, fit_options
 
 DRAWS = 12_000
 PEER = Path(__file__).with_name("spatial_peer.py")
@@ -42,7 +42,7 @@ def sample(name: str, output: str) -> None:
 
     panel, (family, settings, final) = training_panel(), SAMPLERS[name]
     started = time.process_time()
-    fit = family(panel, settings, request(draws=DRAWS, final=final))
+    fit = family(panel, settings, fit_options(draws=DRAWS, final=final))
     seconds, draws = time.process_time() - started, fit.posterior.draws
     columns = [draws.slopes, draws.trend.reshape(DRAWS, -1), draws.level, *fit.scalars.values()]
     np.savez(output, seconds=seconds, draws=np.column_stack(columns).astype(np.float32))

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from cropyield_cli.models.panel import Panel, Places, Weather
-from cropyield_cli.models.posterior import Request
+from cropyield_cli.models.posterior import FitOptions
 from cropyield_cli.study.load import load_study
 
 TRUTH = {"gdd": 4e-4, "edd": -8e-3, "precip": 8e-4, "precip^2": -7e-7}
 EASTERN_STATES = "AL AR DE GA IA IL IN KY LA MD MI MN MO MS NC NJ NY OH PA SC TN VA WI WV"
 
 
-def request(seed=0, draws=400, final=True, last_year=2020):
-    return Request(np.random.default_rng(seed), draws, final, last_year)
+def fit_options(seed=0, draws=400, final=True, last_year=2020):
+    return FitOptions(np.random.default_rng(seed), draws, final, last_year)
 
 
 def simulated_panel(seed=0, regions=30, years=25, groups=3, months=(6, 7, 8), shock=0.05, noise=0.05, missing=0.1):

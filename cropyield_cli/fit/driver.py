@@ -20,7 +20,7 @@ from cropyield_cli.fit.predictions import Predictions, predict_held_out
 from cropyield_cli.models import responses
 from cropyield_cli.models.families import fit_family
 from cropyield_cli.models.panel import Mask, Panel, Response, as_yield
-from cropyield_cli.models.posterior import Fit, Posterior, Request, fitted_rows
+from cropyield_cli.models.posterior import Fit, FitOptions, Posterior, fitted_rows
 from cropyield_cli.models.uncertainty import interval
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
@@ -89,10 +89,10 @@ def _write_validation(files: FitWriter, held_out: Predictions, folds: list[Fold]
 
 def _fit_and_test(job: Job, model: str, inputs: Inputs) -> tuple[Fit, list[Fold]]:
     settings = job.study.models[model]
-    request = Request(generator(job, "all"), settings.draws, True, job.study.years[1], inputs.weather, job.workers)
+    options = FitOptions(generator(job, "all"), settings.draws, True, job.study.years[1], inputs.weather, job.workers)
 
     def work(split: Split | None) -> Any:
-        return _test_fold(job, model, inputs, split) if split else fit_family(inputs.panel, settings, request)
+        return _test_fold(job, model, inputs, split) if split else fit_family(inputs.panel, settings, options)
 
     results = []
     with progress.bar(f"fit {model}", len(inputs.splits) + 1) as advance:
@@ -104,9 +104,9 @@ def _fit_and_test(job: Job, model: str, inputs: Inputs) -> tuple[Fit, list[Fold]
 
 def _test_fold(job: Job, model: str, inputs: Inputs, split: Split) -> Fold:
     settings, rng = job.study.models[model], generator(job, "fold", split.fold)
-    request = Request(rng, min(settings.draws, FOLD_DRAWS), False, job.study.years[1], inputs.weather)
+    options = FitOptions(rng, min(settings.draws, FOLD_DRAWS), False, job.study.years[1], inputs.weather)
     try:
-        fit = fit_family(inputs.panel.in_years(split.train), settings, request)
+        fit = fit_family(inputs.panel.in_years(split.train), settings, options)
     except UserError as error:
         held_out = listing(split.test, most=4)
         raise UserError(f"with {held_out} held out for `validation`, {error} Or hold out fewer years.") from error

@@ -3,13 +3,13 @@
 from typing import Any
 
 from cropyield_cli.models.panel import Panel
-from cropyield_cli.models.posterior import Design, Fit, Request
+from cropyield_cli.models.posterior import Design, Fit, FitOptions
 from cropyield_cli.study.families import FAMILIES, AnyModel, family_of, knows_weather
 
 
-def fit_family(panel: Panel, settings: AnyModel, request: Request) -> Fit:
+def fit_family(panel: Panel, settings: AnyModel, options: FitOptions) -> Fit:
     fit = family_of(settings).load("fit" if knows_weather(settings) else "fit_without_weather")
-    return fit(panel, settings, request)
+    return fit(panel, settings, options)
 
 
 def restore_design(kind: str, fields: dict[str, Any]) -> Design:

@@ -14,7 +14,7 @@ import numpy as np
 from cropyield_cli.errors import UserError
 from cropyield_cli.models.linear import Moments, sums_by
 from cropyield_cli.models.panel import Floats, Panel
-from cropyield_cli.models.posterior import Fit, Posterior, Request, Timeline, fitted_rows
+from cropyield_cli.models.posterior import Fit, FitOptions, Posterior, Timeline, fitted_rows
 from cropyield_cli.models.regression import asked_design, explained_share, residual_squares
 from cropyield_cli.models.robust_errors import FEW_CLUSTERS, RobustCovariance, Sandwich, row_scores
 from cropyield_cli.models.screening import hardly_varying
@@ -34,8 +34,8 @@ class Differences:
     covariance: RobustCovariance
 
     @classmethod
-    def of(cls, panel: Panel, settings: LongDifferencesModel, request: Request) -> Self:
-        design = asked_design(settings.terms, panel.weather, request)
+    def of(cls, panel: Panel, settings: LongDifferencesModel, options: FitOptions) -> Self:
+        design = asked_design(settings.terms, panel.weather, options)
         means, terms = _period_means(panel, design.matrix(panel.weather), settings.periods)
         regions, groups = len(means) // 2, len(np.unique(panel.places.group[means.weather.region]))
         if regions < groups + len(design.names) + 2:
@@ -70,11 +70,11 @@ class Differences:
         return replace(late, response=response), terms
 
 
-def fit(panel: Panel, settings: LongDifferencesModel, request: Request) -> Fit:
-    found = Differences.of(panel, settings, request)
+def fit(panel: Panel, settings: LongDifferencesModel, options: FitOptions) -> Fit:
+    found = Differences.of(panel, settings, options)
     design, covariance, whole = found.design, found.covariance, found.moments.whole
     slopes = whole.least_squares() / covariance.scale
-    drawn = slopes + covariance.deviations(request.rng, request.draws) / covariance.scale
+    drawn = slopes + covariance.deviations(options.rng, options.draws) / covariance.scale
     # A projection needs each region's level: the yearly rows give it, beside these slopes.
     timeline = Timeline.of(panel, settings.trend)
     yearly = Moments.of(panel, design.matrix(panel.weather), timeline)

@@ -176,8 +176,8 @@ class Forecaster(Protocol):
 
 
 @dataclass(frozen=True)
-class Request:
-    """What is asked of a family."""
+class FitOptions:
+    """How a family is to fit, beyond the settings that the study gives it."""
 
     rng: np.random.Generator
     draws: int

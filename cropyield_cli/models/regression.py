@@ -10,7 +10,7 @@ import pandas as pd
 from cropyield_cli.errors import UserError
 from cropyield_cli.models.linear import Moments, Swept
 from cropyield_cli.models.panel import Floats, Panel, Weather
-from cropyield_cli.models.posterior import Fit, Parameters, Posterior, Request, Timeline
+from cropyield_cli.models.posterior import Fit, FitOptions, Parameters, Posterior, Timeline
 from cropyield_cli.models.screening import hardly_varying
 from cropyield_cli.models.terms import Products, check_names
 from cropyield_cli.models.uncertainty import TAILS, IndependentNoise, YearShocks, bootstrap_weights, left_out_residuals
@@ -28,12 +28,12 @@ class ThresholdSearch:
     """(threshold, weighting) of the residuals: for the sample itself, then for any reweightings of its years."""
 
     @classmethod
-    def among(cls, thresholds: tuple[float, ...], candidates: Iterable[Moments], request: Request) -> Self:
+    def among(cls, thresholds: tuple[float, ...], candidates: Iterable[Moments], options: FitOptions) -> Self:
         """`candidates` are the regression's moments at each threshold."""
-        seed, mean_squares = request.rng.integers(2**63), []
+        seed, mean_squares = options.rng.integers(2**63), []
         for moments in candidates:
             same = np.random.default_rng(seed)  # every candidate meets the same reweightings
-            weights = bootstrap_weights(same, RESAMPLES if request.final else 0, len(moments.years))
+            weights = bootstrap_weights(same, RESAMPLES if options.final else 0, len(moments.years))
             squares = [residual_squares(swept) for swept in (moments.whole, *moments.sweeps(weights))]
             mean_squares.append(np.concatenate(squares) / moments.weights.sum())
         return cls(np.array(thresholds, float), np.array(mean_squares))
@@ -75,8 +75,8 @@ def explained_share(panel: Panel, squares: float) -> dict[str, float]:
     return {"r2": float(1 - squares / total)} if total else {}
 
 
-def asked_design(terms: Terms, weather: Weather, request: Request, searched: float | None = None) -> Products:
-    if request.final and terms.only:  # a fold's weather may not reach the outermost bin
+def asked_design(terms: Terms, weather: Weather, options: FitOptions, searched: float | None = None) -> Products:
+    if options.final and terms.only:  # a fold's weather may not reach the outermost bin
         check_names("terms.only", terms.only, Products.offered(terms, weather).names)
     return Products.of(terms, weather, searched if terms.threshold == "search" else terms.threshold)
 
@@ -92,17 +92,17 @@ class Regression:
     search: ThresholdSearch | None = None
 
     @classmethod
-    def for_terms(cls, panel: Panel, settings: PanelModel, request: Request) -> Self:
+    def for_terms(cls, panel: Panel, settings: PanelModel, options: FitOptions) -> Self:
         """Does all that `settings.terms` asks. Pass the finished fit through `described`."""
         if not knows_weather(settings):
             return cls.of(panel, settings, Products((), settings.terms.covariates))
         terms, weather = settings.terms, panel.weather
         if terms.threshold != "search":
-            return cls.of(panel, settings, asked_design(terms, weather, request))
+            return cls.of(panel, settings, asked_design(terms, weather, options))
         thresholds = terms.candidate_thresholds(weather.thresholds)
         candidates = (cls.of(panel, settings, Products.of(terms, weather, it)).moments for it in thresholds)
-        search = ThresholdSearch.among(thresholds, candidates, request)
-        return replace(cls.of(panel, settings, asked_design(terms, weather, request, search.best)), search=search)
+        search = ThresholdSearch.among(thresholds, candidates, options)
+        return replace(cls.of(panel, settings, asked_design(terms, weather, options, search.best)), search=search)
 
     @classmethod
     def of(cls, panel: Panel, settings: PanelModel, design: Products) -> Self:

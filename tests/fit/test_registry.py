@@ -15,8 +15,8 @@ HALVED = """
 from dataclasses import replace
 from cropyield_cli.models.least_squares import fit_ols
 
-def fit(panel, settings, request):
-    found = fit_ols(panel, settings, request)
+def fit(panel, settings, options):
+    found = fit_ols(panel, settings, options)
     estimate = replace(found.posterior.estimate, slopes=found.posterior.estimate.slopes / 2)
     return replace(found, posterior=replace(found.posterior, estimate=estimate))
 """

@@ -14,7 +14,7 @@ from cropyield_cli.models.panel import Panel, Places, Weather
 from cropyield_cli.models.regression import Regression
 from cropyield_cli.study.families.least_squares import OlsModel
 from cropyield_cli.study.families.selection import BmaModel, LassoModel
-from tests.panels import corn_belt_panel, request
+from tests.panels import corn_belt_panel, fit_options
 
 SIMULATED = Path(__file__).parents[1] / "references/panel"
 TERMS = {"M1": {}, "M3": {"by": "month"}, "M4": {"by": "month", "interactions": True}}
@@ -38,7 +38,7 @@ class Case:
     glmnet: pd.DataFrame
 
     def fitted(self, settings, seed=0):
-        return fit_family(self.panel, settings, request(seed, draws=100))
+        return fit_family(self.panel, settings, fit_options(seed, draws=100))
 
 
 @cache
@@ -77,8 +77,8 @@ def corn_belt(reference):
 
 
 @pytest.fixture(params=["simulated", "Corn Belt"])
-def case(request):
-    return simulated() if request.param == "simulated" else corn_belt(request.getfixturevalue("reference"))
+def case(fit_options):
+    return simulated() if fit_options.param == "simulated" else corn_belt(fit_options.getfixturevalue("reference"))
 
 
 @pytest.mark.parametrize("model", TERMS)
@@ -92,7 +92,7 @@ def test_coefficients_and_errors_match_fixest(case, model, column):
 
 
 def test_resamples_of_the_years_match_fixest(case):
-    regression = Regression.for_terms(case.panel, OlsModel(family="ols", terms=TERMS["M4"]), request())
+    regression = Regression.for_terms(case.panel, OlsModel(family="ols", terms=TERMS["M4"]), fit_options())
     counts = [[years.split().count(str(year)) for year in case.panel.years] for years in case.resamples["years"]]
     assert list(case.resamples.columns[2:]) == regression.design.names
     slopes = reweighted(regression.moments, np.array(counts, float)).slopes

@@ -9,7 +9,7 @@ from cropyield_cli.models import responses
 from cropyield_cli.models.families import fit_family
 from cropyield_cli.models.uncertainty import interval
 from cropyield_cli.study.families.least_squares import OlsModel
-from tests.panels import TRUTH, request, simulated_panel
+from tests.panels import TRUTH, fit_options, simulated_panel
 
 
 def shares_held(errors):
@@ -18,7 +18,7 @@ def shares_held(errors):
     for seed in range(40):
         panel = simulated_panel(seed, shock=0.08)
         test = panel.years[[4, 12, 20]]
-        fit = fit_family(panel.in_years(np.setdiff1d(panel.years, test)), settings, request(seed, 200))
+        fit = fit_family(panel.in_years(np.setdiff1d(panel.years, test)), settings, fit_options(seed, 200))
         lower, upper = interval(fit.posterior.draws.slopes)
         coefficients.append((lower < list(TRUTH.values())) & (list(TRUTH.values()) < upper))
         years += predict_held_out(fit, panel.in_years(test), "log", np.random.default_rng(seed))
@@ -39,7 +39,7 @@ def test_independent_errors_are_far_too_sure_of_coefficients_and_totals():
 @pytest.fixture(scope="module")
 def exact():
     panel = simulated_panel(shock=0, noise=1e-7)
-    return fit_family(panel, OlsModel(family="ols"), request()).posterior, panel
+    return fit_family(panel, OlsModel(family="ols"), fit_options()).posterior, panel
 
 
 def test_the_temperature_response_rises_to_the_threshold_and_then_falls(exact):
@@ -56,7 +56,7 @@ def test_the_rain_response_peaks_where_the_parabola_does(exact):
 def test_marginal_effects_follow_the_interactions():
     panel = simulated_panel()
     posterior = fit_family(
-        panel, OlsModel(family="ols", terms={"by": "month", "interactions": True}), request()
+        panel, OlsModel(family="ols", terms={"by": "month", "interactions": True}), fit_options()
     ).posterior
     slope = dict(zip(posterior.design.names, posterior.estimate.slopes[0], strict=True))
     effects = responses.marginal_effects(posterior, panel).set_index(["term", "month", "rain_percentile"])["effect"]

@@ -8,11 +8,13 @@ from cropyield_cli.geometry import distances_km, positions_km
 from cropyield_cli.models.families import fit_family
 from cropyield_cli.models.robust_errors import Sandwich, clustered_meat, conley_meat
 from cropyield_cli.study.families.least_squares import OlsModel
-from tests.panels import request, simulated_panel
+from tests.panels import fit_options, simulated_panel
 
 
 def fitted(errors, panel=None, draws=100, **settings):
-    return fit_family(panel or simulated_panel(), OlsModel(family="ols", errors=errors, **settings), request(0, draws))
+    return fit_family(
+        panel or simulated_panel(), OlsModel(family="ols", errors=errors, **settings), fit_options(0, draws)
+    )
 
 
 @pytest.fixture

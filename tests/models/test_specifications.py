@@ -11,18 +11,18 @@ from cropyield_cli.errors import UserError
 from cropyield_cli.models.families import fit_family, restore_design
 from cropyield_cli.models.responses import marginal_effects
 from cropyield_cli.study.families.least_squares import LongDifferencesModel, OlsModel
-from tests.panels import TRUTH, request, robustness_models, simulated_panel
+from tests.panels import TRUTH, fit_options, robustness_models, simulated_panel
 
 PERIODS = [[1990, 1994], [2010, 2014]]
 
 
 def ols(panel, **settings):
-    return fit_family(panel, OlsModel(family="ols", **settings), request())
+    return fit_family(panel, OlsModel(family="ols", **settings), fit_options())
 
 
 def long_differences(panel, **settings):
     return fit_family(
-        panel, LongDifferencesModel(family="long-differences", **{"periods": PERIODS} | settings), request()
+        panel, LongDifferencesModel(family="long-differences", **{"periods": PERIODS} | settings), fit_options()
     )
 
 
@@ -234,7 +234,7 @@ def test_the_robustness_table_agrees_with_pyfixest(reference):
     """On the very degree days that pyfixest was given, which are rounded."""
     expected = pd.read_csv(reference / "oracles/robustness/coefficients.csv")
     for name, (settings, panel) in robustness_models(reference).items():
-        fit, own = fit_family(panel, settings, request(draws=100)), expected[expected["model"] == name]
+        fit, own = fit_family(panel, settings, fit_options(draws=100)), expected[expected["model"] == name]
         at = [fit.posterior.design.names.index(term) for term in own["term"]]
         np.testing.assert_allclose(fit.posterior.estimate.slopes[0, at], own["estimate"], rtol=1e-5)
         np.testing.assert_allclose(fit.by_term["sd"][at], own["sd"], rtol=1e-3)

@@ -10,7 +10,7 @@ from cropyield_cli.models.terms import Products, heat_basis
 from cropyield_cli.study.families.least_squares import OlsModel
 from cropyield_cli.study.families.terms import Terms
 from cropyield_cli.study.load import load_study
-from tests.panels import request, simulated_panel
+from tests.panels import fit_options, simulated_panel
 from tests.running import write_study
 
 EDGES = np.append(-np.inf, np.arange(-5, 46))
@@ -35,7 +35,7 @@ def binned_panel(threshold=29, noise=0.01, months=(6, 7, 8)):
 
 
 def fitted(panel, final=True, **terms):
-    return fit_family(panel, OlsModel(family="ols", terms=terms), request(draws=100, final=final))
+    return fit_family(panel, OlsModel(family="ols", terms=terms), fit_options(draws=100, final=final))
 
 
 def with_covariates(panel, **covariates):

@@ -15,12 +15,12 @@ from cropyield_cli.models.default.technology import PartialPooling, Technology
 from cropyield_cli.models.default.uncertainty import ShapedShocks, draw_parameters, form_error
 from cropyield_cli.models.linear import Moments, independent_columns
 from cropyield_cli.models.panel import Floats, Integers, Mask, Panel
-from cropyield_cli.models.posterior import DEGREES, Fit, Posterior, Request, Timeline
+from cropyield_cli.models.posterior import DEGREES, Fit, FitOptions, Posterior, Timeline
 from cropyield_cli.study.families.default import DefaultModel
 
 
-def fit_default(panel: Panel, settings: DefaultModel, request: Request) -> Fit:
-    timeline, pooling = _timeline(panel, settings, request.last_year), PartialPooling.of(panel)
+def fit_default(panel: Panel, settings: DefaultModel, options: FitOptions) -> Fit:
+    timeline, pooling = _timeline(panel, settings, options.last_year), PartialPooling.of(panel)
     design, scales, left_out = _screened_design(panel, settings, timeline)
     yield_unit = 1.0 if settings.response == "log" else float(np.abs(panel.response).mean()) or 1.0
     learnt = WeatherResponse.learn(panel, design, scales, timeline, pooling, yield_unit)
@@ -31,12 +31,12 @@ def fit_default(panel: Panel, settings: DefaultModel, request: Request) -> Fit:
     technology = Technology.fit(panel, timeline, pooling, slopes, effects, learnt.precision)
 
     errors = np.vstack([learnt.shrinking_error(), form_error(design, anomalies(panel, effects[:, 0]))])
-    draws = draw_parameters(request, technology, errors, region_means(panel.weather, terms, len(panel.places)))
+    draws = draw_parameters(options, technology, errors, region_means(panel.weather, terms, len(panel.places)))
     posterior = Posterior(design, technology.timeline, technology.estimate, draws)
     noise = ShapedShocks.learn(panel, terms, technology.left_out_residuals, posterior, settings.response)
     facts = {"recipe": settings.recipe, "technology_step_sd": technology.step_sd}
     facts |= {"penalty": learnt.strength / len(panel)} if design.weather else {}
-    tables = explain(panel, posterior, design, terms) if request.final and design.weather else {}
+    tables = explain(panel, posterior, design, terms) if options.final and design.weather else {}
     return Fit(posterior, noise, left_out, facts, tables=tables)
 
 

@@ -10,7 +10,7 @@ from cropyield_cli.models.default.design import DefaultDesign, region_means
 from cropyield_cli.models.default.recipe import RECIPE
 from cropyield_cli.models.default.technology import Technology
 from cropyield_cli.models.panel import Floats, Integers, Panel, Response, Weather
-from cropyield_cli.models.posterior import Parameters, Posterior, Request
+from cropyield_cli.models.posterior import FitOptions, Parameters, Posterior
 from cropyield_cli.models.uncertainty import TAILS, YearShocks, student_scale
 
 SCORING_STEPS = 8
@@ -26,16 +26,16 @@ def form_error(design: DefaultDesign, effect: Floats) -> Floats:
     return RECIPE.form_error * effect.std() * np.array([[it == "season_temperature" for it in design.names]])
 
 
-def draw_parameters(request: Request, fits: Technology, errors: Floats, usual_terms: Floats) -> Parameters:
+def draw_parameters(options: FitOptions, fits: Technology, errors: Floats, usual_terms: Floats) -> Parameters:
     """The jackknife's scatter, further `errors` and the technology's future, with the tails of Student's t.
 
     `errors` is a (direction, term) root of a covariance of the slopes, and `usual_terms` are each region's means.
     """
-    rng, years, steps = request.rng, len(fits.without_each_year), fits.future_steps
-    tails = student_scale(rng, request.draws, max(years - 2, 2))[:, None]
+    rng, years, steps = options.rng, len(fits.without_each_year), fits.future_steps
+    tails = student_scale(rng, options.draws, max(years - 2, 2))[:, None]
 
     def normals(count: int) -> Floats:
-        return tails * rng.standard_normal((request.draws, count))
+        return tails * rng.standard_normal((options.draws, count))
 
     mix = (1 + RECIPE.optimism / years) * np.sqrt(1 - 1 / years) * normals(years)
     mix -= mix.mean(axis=1, keepdims=True)

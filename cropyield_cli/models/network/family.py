@@ -14,7 +14,7 @@ from cropyield_cli.models.network.inference import Gaussian, NodeRegressions, co
 from cropyield_cli.models.network.model import FittedNetwork, learn_network, possible_causes
 from cropyield_cli.models.network.series import OUTCOME, Nodes, Normals, Outcome, as_series
 from cropyield_cli.models.panel import Floats, Integers, Mask, Panel, Weather
-from cropyield_cli.models.posterior import Fit, Parameters, Posterior, Request
+from cropyield_cli.models.posterior import Fit, FitOptions, Parameters, Posterior
 from cropyield_cli.models.uncertainty import bootstrap_weights, stretched, student_scale, widening
 from cropyield_cli.study.families.network import NetworkModel
 
@@ -39,21 +39,21 @@ class NetworkFit(Fit):
     """(1 + draw, node, node) of the anomalies, for `values` scenarios."""
 
 
-def fit_network(panel: Panel, settings: NetworkModel, request: Request) -> NetworkFit:
-    seasons = request.seasons or panel.weather
-    network = learn_network(settings, panel, seasons, request.rng)
-    causes, effects = estimated_effects(network, request)
+def fit_network(panel: Panel, settings: NetworkModel, options: FitOptions) -> NetworkFit:
+    seasons = options.seasons or panel.weather
+    network = learn_network(settings, panel, seasons, options.rng)
+    causes, effects = estimated_effects(network, options)
     fit = NetworkFit(
         lasting_change(network, effects),
         None,
         network.left_out,
         {"parents": np.array(network.model.nodes)[network.arcs[OUTCOME]].tolist()},
-        forecaster=NetworkForecaster.of(network, seasons, [request.last_year]),
+        forecaster=NetworkForecaster.of(network, seasons, [options.last_year]),
         network=network,
     )
-    if not request.final or settings.without_weather:
+    if not options.final or settings.without_weather:
         return fit
-    support = assess(network, request.rng, request.workers)
+    support = assess(network, options.rng, options.workers)
     skipped = f"{support.skipped:,} of {settings.resamples:,} resamples were singular, and are left out"
     doubts = {skipped: support.skipped, SHORT_RECORD: (causes != possible_causes(network.model)).any()}
     warnings = tuple(text for text, applies in doubts.items() if applies)
@@ -74,14 +74,14 @@ def _effects_regression(network: FittedNetwork) -> tuple[Mask, Moments]:
     return causes, network.regression(network.folded, causes, detrends)
 
 
-def estimated_effects(network: FittedNetwork, request: Request) -> tuple[Mask, Floats]:
+def estimated_effects(network: FittedNetwork, options: FitOptions) -> tuple[Mask, Floats]:
     """The nodes with an effect, and (1 + draw, node) effects in standard deviations: the estimate, then its draws."""
     causes, moments = _effects_regression(network)
     years = len(moments.years)
     estimate = draws = reweighted(moments, np.ones((1, years)), RIDGE)
-    if request.final:
-        bootstrap = reweighted(moments, bootstrap_weights(request.rng, request.draws, years), RIDGE)
-        factors = widening(request.rng, request.draws, bootstrap.slopes, without_each_year(moments).slopes)
+    if options.final:
+        bootstrap = reweighted(moments, bootstrap_weights(options.rng, options.draws, years), RIDGE)
+        factors = widening(options.rng, options.draws, bootstrap.slopes, without_each_year(moments).slopes)
         # A jackknife overstates the variance by rows / spare, which is near 2 for one region's thirty years.
         rows, spare = np.count_nonzero(moments.weights), max(moments.degrees_of_freedom - causes.sum(), 1)
         tails = stdtrit(min(spare, years - 1), 0.975) / stdtrit(years - 1, 0.975)

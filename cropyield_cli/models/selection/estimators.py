@@ -9,7 +9,7 @@ import numpy as np
 
 from cropyield_cli.models.least_squares import without_each_year
 from cropyield_cli.models.panel import Floats, Mask
-from cropyield_cli.models.posterior import Parameters, Request
+from cropyield_cli.models.posterior import FitOptions, Parameters
 from cropyield_cli.models.regression import Regression
 from cropyield_cli.models.terms import check_names
 from cropyield_cli.models.uncertainty import bootstrap_weights, stretched, widening
@@ -25,10 +25,10 @@ class Candidates:
     """(term,)"""
 
     @classmethod
-    def of(cls, regression: Regression, settings: SelectionModel, request: Request) -> Self:
+    def of(cls, regression: Regression, settings: SelectionModel, options: FitOptions) -> Self:
         """Covariates are controls, and so always in."""
         names = regression.design.names
-        if request.final:
+        if options.final:
             check_names("always", settings.always, [*names, *regression.left_out_terms])
         forced = {*settings.always, *settings.terms.covariates}
         return cls(regression, np.array([name not in forced for name in names], bool))
@@ -98,13 +98,15 @@ Estimator = Callable[[Floats, int], Floats]
 """From mean cross-products and the number of the draw to (term,) standardised slopes."""
 
 
-def with_years_reweighted(regression: Regression, estimator: Estimator, centre: Floats, request: Request) -> Parameters:
+def with_years_reweighted(
+    regression: Regression, estimator: Estimator, centre: Floats, options: FitOptions
+) -> Parameters:
     """The Bayesian bootstrap, widened about (draw or 1, term) slopes by as much as that of least squares has to be.
 
     The factor is that of all the terms, kept or not: the choice among them leans on the same few extreme years.
     """
     moments, draw, drawn, full = regression.moments, count(), [], []
-    for swept in moments.sweeps(bootstrap_weights(request.rng, request.draws, len(moments.years))):
+    for swept in moments.sweeps(bootstrap_weights(options.rng, options.draws, len(moments.years))):
         full.append(swept.least_squares())
         slopes = [
             every_term if at % FULL_EVERY == 0 else estimator(products / len(regression.panel), at)
@@ -112,8 +114,8 @@ def with_years_reweighted(regression: Regression, estimator: Estimator, centre: 
         ]
         drawn.append(swept.parameters(np.array(slopes)))
     bootstrap = np.concatenate(full) / moments.scale
-    factors = widening(request.rng, request.draws, bootstrap, without_each_year(moments).slopes)
-    is_full = np.arange(request.draws)[:, None] % FULL_EVERY == 0
+    factors = widening(options.rng, options.draws, bootstrap, without_each_year(moments).slopes)
+    is_full = np.arange(options.draws)[:, None] % FULL_EVERY == 0
     middle = moments.whole.parameters(np.where(is_full, moments.whole.least_squares(), centre))
     return stretched(middle, Parameters.stack(drawn), factors, about=middle)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cropyield_cli.models.panel import Floats, Integers, Mask, Panel
-from cropyield_cli.models.posterior import Fit, Parameters, Request
+from cropyield_cli.models.posterior import Fit, FitOptions, Parameters
 from cropyield_cli.models.regression import Regression
 from cropyield_cli.models.selection.estimators import Candidates, Tuning, with_independent_errors, with_years_reweighted
 from cropyield_cli.models.selection.search import (
@@ -33,14 +33,14 @@ RANKING_TOLERANCE = 0.015  # the best model and Occam's window are exact once th
 FOLD_TOLERANCE = 0.04  # a fold only predicts, and terms that stand in for each other predict alike
 
 
-def fit_lasso(panel: Panel, settings: LassoModel, request: Request) -> Fit:
-    regression = Regression.for_terms(panel, settings, request)
-    candidates = Candidates.of(regression, settings, request)
+def fit_lasso(panel: Panel, settings: LassoModel, options: FitOptions) -> Fit:
+    regression = Regression.for_terms(panel, settings, options)
+    candidates = Candidates.of(regression, settings, options)
     optional = candidates.optional
     penalties = np.array([settings.penalty]) if settings.penalty else penalty_path(candidates.products, optional)
     tuning = Tuning.of(regression, lambda products: lasso(products, penalties, optional))
 
-    penalty, doubt = penalties[[tuning.best]], request.rng.standard_normal(request.draws)
+    penalty, doubt = penalties[[tuning.best]], options.rng.standard_normal(options.draws)
 
     def estimator(products: Floats, draw: int) -> Floats:
         """The penalty's pull is a bias that resampling cannot see, so it is added to the draws as a further error."""
@@ -50,11 +50,11 @@ def fit_lasso(panel: Panel, settings: LassoModel, request: Request) -> Fit:
     slopes = lasso(candidates.products, penalty, optional)
     estimate = regression.moments.whole.parameters(slopes)
     if settings.errors == "independent":
-        sigma = regression.residual_sd * student_scale(request.rng, request.draws, regression.freedom)
-        draws = with_independent_errors(regression, estimator, sigma, request.rng)
+        sigma = regression.residual_sd * student_scale(options.rng, options.draws, regression.freedom)
+        draws = with_independent_errors(regression, estimator, sigma, options.rng)
         fit = Fit(regression.posterior(estimate, draws), regression.independent_noise(estimate))
     else:
-        posterior = regression.posterior(estimate, with_years_reweighted(regression, estimator, slopes, request))
+        posterior = regression.posterior(estimate, with_years_reweighted(regression, estimator, slopes, options))
         fit = Fit(posterior, YearShocks.learn(panel, tuning.residuals[tuning.best], posterior))
     kept = np.array(regression.design.names)[slopes[0] != 0]
     facts = {"penalty": penalty.item(), "kept_terms": kept.tolist()}
@@ -62,14 +62,14 @@ def fit_lasso(panel: Panel, settings: LassoModel, request: Request) -> Fit:
     return regression.described(replace(fit, facts=facts, tables=tables))
 
 
-def fit_bma(panel: Panel, settings: SubsetModel, request: Request) -> Fit:
-    candidates = Candidates.of(Regression.for_terms(panel, settings, request), settings, request)
+def fit_bma(panel: Panel, settings: SubsetModel, options: FitOptions) -> Fit:
+    candidates = Candidates.of(Regression.for_terms(panel, settings, options), settings, options)
     if settings.errors == "independent":
-        return _Chosen.of(candidates, settings, 1.0, request).with_independent_errors(request)
+        return _Chosen.of(candidates, settings, 1.0, options).with_independent_errors(options)
     temperings = _temperings(candidates)
     tuning = Tuning.of(candidates.regression, lambda it: _surveyed(candidates, it, temperings, settings))
-    chosen = _Chosen.of(candidates, settings, float(temperings[tuning.best]), request)
-    fit = chosen.with_year_shocks(tuning.residuals[tuning.best], request)
+    chosen = _Chosen.of(candidates, settings, float(temperings[tuning.best]), options)
+    fit = chosen.with_year_shocks(tuning.residuals[tuning.best], options)
     return replace(fit, tables=fit.tables | {"tuning": pd.DataFrame({"tempering": temperings, "rmse": tuning.rmse})})
 
 
@@ -110,15 +110,15 @@ class _Chosen:
     averaged: bool
 
     @classmethod
-    def of(cls, candidates: Candidates, settings: SubsetModel, tempering: float, request: Request) -> Self:
+    def of(cls, candidates: Candidates, settings: SubsetModel, tempering: float, options: FitOptions) -> Self:
         reduced, evidence = candidates.reduced(candidates.products), _evidence(candidates, tempering)
         averaged, window = (True, settings.occam_window) if isinstance(settings, BmaModel) else (False, None)
         if candidates.optional.sum() <= MOST_ENUMERATED:
             found = enumerate_models(reduced, evidence)
         else:
             final = SAMPLE_TOLERANCE if averaged and not window else RANKING_TOLERANCE
-            tolerance = final if request.final else FOLD_TOLERANCE
-            found = sample_models(reduced, evidence, request.rng, tolerance, settings.max_steps, window or 1)
+            tolerance = final if options.final else FOLD_TOLERANCE
+            found = sample_models(reduced, evidence, options.rng, tolerance, settings.max_steps, window or 1)
         return cls(candidates, tempering, found.within(window) if window else found, averaged)
 
     @property
@@ -138,9 +138,9 @@ class _Chosen:
     def mean(self) -> Floats:
         return self.evidence.shrinkage * self.models.weight @ self.fits.slopes
 
-    def with_year_shocks(self, left_out: Floats, request: Request) -> Fit:
+    def with_year_shocks(self, left_out: Floats, options: FitOptions) -> Fit:
         """`bma` refits a drawn model to each reweighting of the years; `bvs` chooses again in each."""
-        regression, picks = self.candidates.regression, self._picks(request)
+        regression, picks = self.candidates.regression, self._picks(options)
         evidence, included = self.evidence, self.models.included[picks]
 
         def estimator(products: Floats, draw: int) -> Floats:
@@ -149,17 +149,17 @@ class _Chosen:
                 products, model if self.averaged else climb(self.candidates.reduced(products), evidence, model)
             )
 
-        draws = with_years_reweighted(regression, estimator, evidence.shrinkage * self.fits.slopes[picks], request)
+        draws = with_years_reweighted(regression, estimator, evidence.shrinkage * self.fits.slopes[picks], options)
         posterior = regression.posterior(self._estimate(), draws)
         return self._described(Fit(posterior, YearShocks.learn(regression.panel, left_out, posterior)))
 
-    def with_independent_errors(self, request: Request) -> Fit:
-        regression, picks, evidence = self.candidates.regression, self._picks(request), self.evidence
+    def with_independent_errors(self, options: FitOptions) -> Fit:
+        regression, picks, evidence = self.candidates.regression, self._picks(options), self.evidence
         rows, shrinkage, included = len(regression.panel), evidence.shrinkage, self.models.included[picks]
         squares = shrinkage * (self.fits.squares + self.candidates.products[-1, -1] / evidence.g)
-        sigma = np.sqrt(rows * squares[picks] / request.rng.chisquare(evidence.freedom, request.draws))
+        sigma = np.sqrt(rows * squares[picks] / options.rng.chisquare(evidence.freedom, options.draws))
         draws = with_independent_errors(
-            regression, lambda products, draw: self._slopes(products, included[draw]), sigma, request.rng, shrinkage
+            regression, lambda products, draw: self._slopes(products, included[draw]), sigma, options.rng, shrinkage
         )
         within = shrinkage * squares[:, None] / (evidence.freedom - 2) * self.fits.inverse_diagonal
         sd = np.sqrt(self.models.weight @ (within + (shrinkage * self.fits.slopes - self.mean) ** 2))
@@ -167,8 +167,8 @@ class _Chosen:
         fit = Fit(regression.posterior(estimate, draws), regression.independent_noise(estimate))
         return self._described(replace(fit, by_term={"sd": sd / regression.moments.scale}, scalars={"sigma": sigma}))
 
-    def _picks(self, request: Request) -> Integers:
-        return request.rng.choice(len(self.models.weight), request.draws, p=self.models.weight)
+    def _picks(self, options: FitOptions) -> Integers:
+        return options.rng.choice(len(self.models.weight), options.draws, p=self.models.weight)
 
     def _slopes(self, products: Floats, model: Mask) -> Floats:
         return self.evidence.shrinkage * fit_subsets(products, self.candidates.completed(model[None])).slopes[0]

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from cropyield_cli.models.panel import Floats, Integers, Panel
-from cropyield_cli.models.posterior import Fit, Noise, Parameters, Posterior, Request, Timeline
+from cropyield_cli.models.posterior import Fit, FitOptions, Noise, Parameters, Posterior, Timeline
 from cropyield_cli.models.regression import Regression
 from cropyield_cli.models.spatial.hierarchy import FixedPart, Hierarchy
 from cropyield_cli.models.spatial.sampler import InverseGamma, JackknifeShocks, RatioGrid, exact_deviations
@@ -25,24 +25,24 @@ FEW_REGIONS = (
 )
 
 
-def fit_county_intercepts(panel: Panel, settings: CountyInterceptsModel, request: Request) -> Fit:
-    regression = Regression.for_terms(panel, settings, request)
+def fit_county_intercepts(panel: Panel, settings: CountyInterceptsModel, options: FitOptions) -> Fit:
+    regression = Regression.for_terms(panel, settings, options)
     fixed = FixedPart.of(regression.moments, settings.year_zero)
-    return _fit(regression, Hierarchy(fixed, np.zeros((len(panel.places), 0)), own_effects=True), settings, request)
+    return _fit(regression, Hierarchy(fixed, np.zeros((len(panel.places), 0)), own_effects=True), settings, options)
 
 
-def fit_picar(panel: Panel, settings: PicarModel, request: Request) -> Fit:
+def fit_picar(panel: Panel, settings: PicarModel, options: FitOptions) -> Fit:
     from cropyield_cli.models.spatial.mesh import choose_basis
 
-    regression = Regression.for_terms(panel, settings, request)
+    regression = Regression.for_terms(panel, settings, options)
     fixed = FixedPart.of(regression.moments, settings.year_zero)
     choice = choose_basis(fixed, panel.places, settings)
-    fit = _fit(regression, Hierarchy(fixed, choice.basis, own_effects=False), settings, request)
+    fit = _fit(regression, Hierarchy(fixed, choice.basis, own_effects=False), settings, options)
     facts = {"mesh": choice.mesh, "rank": choice.basis.shape[1], "combinations": len(choice.table)}
     return replace(fit, facts=facts | fit.facts, tables=fit.tables | {"mesh_search": choice.table})
 
 
-def _fit(regression: Regression, model: Hierarchy, settings: SpatialModel, request: Request) -> Fit:
+def _fit(regression: Regression, model: Hierarchy, settings: SpatialModel, options: FitOptions) -> Fit:
     panel, terms, timeline = regression.panel, regression.terms, model.fixed.moments.timeline
     rate = settings.variance_prior.rate or PRIOR_RATE * (panel.response.var() or 1)
     grid = RatioGrid.of(model, InverseGamma(settings.variance_prior.shape, rate))
@@ -51,19 +51,19 @@ def _fit(regression: Regression, model: Hierarchy, settings: SpatialModel, reque
     shocks = JackknifeShocks.of(model, grid.mode.ratio, panel, residuals) if settings.errors == "year-shocks" else None
     deviations = shocks.deviations if shocks else exact_deviations
 
-    drawn = grid.draw(request.rng, request.draws, deviations)
+    drawn = grid.draw(options.rng, options.draws, deviations)
     posterior = Posterior(regression.design, timeline, estimate, model.parameters(drawn[:, :-2]))
     scalars = dict(zip(("sigma", "tau"), np.exp(drawn[:, -2:].T), strict=True))
     if model.fixed.one_intercept:
         scalars["intercept"] = model.intercept(drawn[:, :-2])
 
-    further = max(settings.ess - request.draws, 0) if request.final else 0
-    batches = (grid.draw(request.rng, min(BATCH, further - done), deviations) for done in range(0, further, BATCH))
+    further = max(settings.ess - options.draws, 0) if options.final else 0
+    batches = (grid.draw(options.rng, min(BATCH, further - done), deviations) for done in range(0, further, BATCH))
     facts, by_term = _summaries(model, chain([drawn], batches))
-    if request.final:
-        exact = grid.draw(request.rng, WAIC_DRAWS, exact_deviations)
+    if options.final:
+        exact = grid.draw(options.rng, WAIC_DRAWS, exact_deviations)
         score = waic(panel, terms, timeline, model.parameters(exact[:, :-2]), np.exp(exact[:, -2]))
-        facts |= _sample_size(request.draws + further) | dict(zip(("waic", "waic_parameters"), score, strict=True))
+        facts |= _sample_size(options.draws + further) | dict(zip(("waic", "waic_parameters"), score, strict=True))
 
     noise: Noise
     if shocks:

@@ -21,7 +21,7 @@ class Family:
     """`PanelModel` itself, for a family with no keys of its own."""
     description: str
     fit: str
-    """(panel, settings, request) -> Fit"""
+    """(panel, settings, options) -> Fit"""
     fit_without_weather: str = "models.least_squares:fit_trend"
     """The same, for `without_weather: true`."""
     design: str = "models.terms:Products"

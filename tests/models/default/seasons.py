@@ -6,7 +6,7 @@ import numpy as np
 
 from cropyield_cli.models.families import fit_family
 from cropyield_cli.study.families.default import DefaultModel
-from tests.panels import TRUTH, request, simulated_panel
+from tests.panels import TRUTH, fit_options, simulated_panel
 
 
 def with_water(weather):
@@ -47,4 +47,4 @@ def true_effect(weather):
 
 
 def fit_default(panel, draws=100, last_year=2020, **settings):
-    return fit_family(panel, DefaultModel(family="default", **settings), request(draws=draws, last_year=last_year))
+    return fit_family(panel, DefaultModel(family="default", **settings), fit_options(draws=draws, last_year=last_year))

@@ -16,7 +16,7 @@ from tests.models.network.simulated import (
     settings,
     trending_series,
 )
-from tests.panels import request
+from tests.panels import fit_options
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_intervals_hold_an_effect_too_weak_for_the_search(rng, trend, regions, l
         values = trending_series(rng, trend, variables=4) + 0.5 * rng.normal(size=(regions, 31, 4)) * (regions > 1)
         values[:, 1:, 0] += 0.3 * (values[:, 1 - lag : 31 - lag, 1] - 30)
         network = learnt(settings(), values)
-        posterior = lasting_change(network, estimated_effects(network, request(seed, draws=200))[1])
+        posterior = lasting_change(network, estimated_effects(network, fit_options(seed, draws=200))[1])
         lower, upper = interval(posterior.draws.slopes)
         rain = posterior.design.names.index("rain")
         assert (lower < upper).all()
@@ -77,7 +77,7 @@ def test_neither_the_order_nor_the_names_of_the_variables_change_anything(rng, s
 
     def fitted(names, columns):
         model = settings(variables=names, resamples=100, search=search)
-        return fit_network(panel_of(values[..., [0, *columns]], names), model, request(last_year=2030))
+        return fit_network(panel_of(values[..., [0, *columns]], names), model, fit_options(last_year=2030))
 
     first, second = fitted(["a", "b", "c"], [1, 2, 3]), fitted(["a", "b", "c"], [3, 2, 1])
     assert first.network.model.variables == tuple(
@@ -146,7 +146,7 @@ def test_a_variable_that_hardly_varies_is_left_out_by_name(rng, wind):
 
 
 def test_a_short_record_says_that_it_leaves_earlier_years_to_the_search(rng):
-    fit = fit_network(panel_of(known_network(rng, years=14)), settings(resamples=100), request())
+    fit = fit_network(panel_of(known_network(rng, years=14)), settings(resamples=100), fit_options())
     assert any("too short to estimate the effect of every variable" in it for it in fit.warnings)
     assert fit.posterior.draws.slopes.std(axis=0).all()
 

@@ -11,7 +11,7 @@ from cropyield_cli.fit.scores import covered
 from cropyield_cli.models.families import fit_family
 from cropyield_cli.models.uncertainty import interval
 from cropyield_cli.study.families.selection import BmaModel, BvsModel, LassoModel
-from tests.panels import TRUTH, request, simulated_panel
+from tests.panels import TRUTH, fit_options, simulated_panel
 from tests.running import run_study
 from tests.simulate.table_study import write_table_study
 
@@ -20,7 +20,7 @@ M4 = {"by": "month", "interactions": True}
 
 
 def fitted(family, panel, draws=100, seed=0, **settings):
-    return fit_family(panel, FAMILIES[family](family=family, **settings), request(seed, draws))
+    return fit_family(panel, FAMILIES[family](family=family, **settings), fit_options(seed, draws))
 
 
 def named(fit, values):

@@ -9,7 +9,7 @@ from cropyield_cli.models.spatial.mesh import Mesh, flattened
 from cropyield_cli.models.uncertainty import interval
 from cropyield_cli.study.families.least_squares import OlsModel
 from tests.models.spatial.fitting import FAMILIES, fitted
-from tests.panels import TRUTH, eastern_panel, request, simulated_panel
+from tests.panels import TRUTH, eastern_panel, fit_options, simulated_panel
 
 both_families = pytest.mark.parametrize("family", FAMILIES)
 both_errors = pytest.mark.parametrize("errors", ["independent", "year-shocks"])
@@ -153,7 +153,7 @@ def test_every_design_gives_slopes_near_those_of_least_squares(family, given):
     panel = simulated_panel()
     ours = fitted(panel, family, final=True, ess=100, **given).posterior
     plain = fit_ols(
-        panel, OlsModel(family="ols", **{key: given[key] for key in given.keys() - {"year_zero"}}), request()
+        panel, OlsModel(family="ols", **{key: given[key] for key in given.keys() - {"year_zero"}}), fit_options()
     )
     assert ours.design == plain.posterior.design
     assert covers(ours.draws.slopes, plain.posterior.estimate.slopes[0]).all()
