@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import CROPYIELD, measure, print_table, python_peer, reference_folder, scratch
-from cropyield_cli.datasets.stations.sites import Sites, place_sites
+from cropyield_cli.geometry import Sites, place_sites
 from cropyield_cli.ingest.stations.interpolate import estimate, link_stations, site_neighbours
 
 PEER_YEARS = (2011, 2012)

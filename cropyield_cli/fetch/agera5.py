@@ -11,12 +11,11 @@ import numpy as np
 import requests
 import shapely
 
-from cropyield_cli.fetch.client import ATTEMPTS, THROTTLED_PAUSES, Client, FileError, ServiceError
+from cropyield_cli.fetch.client import ATTEMPTS, THROTTLED_PAUSES, Advance, Client, FileError, ServiceError
 from cropyield_cli.fetch.folders import Ledger
 from cropyield_cli.fetch.needs import codes_needed, published_days, regions_of
-from cropyield_cli.fetch.orders import Advance, Download, FetchRequest, Order, is_zip
+from cropyield_cli.fetch.orders import Download, FetchRequest, Order, is_zip, settled
 from cropyield_cli.progress import log
-from cropyield_cli.study.files import matches
 
 DATASET = "sis-agrometeorological-indicators"
 VERSION = "2_0"
@@ -41,7 +40,7 @@ def order_agera5(request: FetchRequest) -> Order:
             f"agera5_v{VERSION}_{variable}_{year}.zip",
             DATASET,
             SELECTIONS[variable] | _dates(year, request.today) | {"version": VERSION, "area": area},
-            settles=date(year + 1, 4, 1),  # ERA5's first release is replaced within three months
+            settles=settled(year),
             may_be_unpublished=date(year, 1, 1) > latest,
             edition=" ".join(map(str, area)),
         )
@@ -72,7 +71,7 @@ def _area(request: FetchRequest) -> list[int]:
     north, east = (min(limit, math.ceil(it.max() + CELL_DEGREES)) for it, limit in ((lat, 90), (lon, 180)))
     south, west = (max(limit, math.floor(it.min() - CELL_DEGREES)) for it, limit in ((lat, -90), (lon, -180)))
     ledger = Ledger()
-    for path in (path for pattern in request.patterns for path in matches(request.folder, pattern)):
+    for path in request.present():
         if path.name.startswith("agera5_") and (entry := ledger.entry(path)):
             held = list(map(int, entry.edition.split()))
             north, west, south, east = max(north, held[0]), min(west, held[1]), min(south, held[2]), max(east, held[3])

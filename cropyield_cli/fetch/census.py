@@ -4,8 +4,8 @@ import re
 from http import HTTPStatus
 from pathlib import Path
 
-from cropyield_cli.fetch.client import Client, FileError, ServiceError
-from cropyield_cli.fetch.orders import Advance, Download, FetchRequest, Order, is_zip, save_reply
+from cropyield_cli.fetch.client import Advance, Client, FileError, ServiceError
+from cropyield_cli.fetch.orders import Download, FetchRequest, Order, is_zip, save_reply
 
 FOLDERS = {
     r"cb_2013_us_county_(?:500k|5m|20m)\.zip": "GENZ2013",

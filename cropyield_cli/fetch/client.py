@@ -22,6 +22,8 @@ THROTTLED_PAUSES, SLOWER_PACE = 60, 6
 """In pauses: the first wait once a service throttles us, and the time between all later requests."""
 PASSING = {408, 500, 502, 503, 504}
 BROKEN = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
+Advance = Callable[[float], None]
+"""Is told of the bytes that have come."""
 Query = Mapping[str, Any]
 Result = TypeVar("Result")
 
@@ -58,7 +60,7 @@ class Client:
     def read(self, route: str, query: Query | None = None) -> bytes:
         return self._get(route, query or {}, lambda reply: reply.content)
 
-    def save(self, route: str, query: Query, path: Path, advance: Callable[[float], None]) -> None:
+    def save(self, route: str, query: Query, path: Path, advance: Advance) -> None:
         def write(reply: requests.Response) -> None:
             with path.open("wb") as file:
                 for block in reply.iter_content(1 << 20):

@@ -2,9 +2,8 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import date
-from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +22,6 @@ from cropyield_cli.fetch.transfer import Delivery, deliver, estimate_bytes, plan
 from cropyield_cli.progress import log
 from cropyield_cli.study.files import matches
 from cropyield_cli.study.study import Study
-from cropyield_cli.study.weather import StationWeather
 
 ORDERS: dict[str, Callable[[FetchRequest], Order]] = {
     "census": order_census,
@@ -74,7 +72,8 @@ def fetch_study(study: Study, folder: Path, *, dry_run: bool, today: date | None
         with ExitStack() as stack:
             planned = []
             for part in (it for it in parts if it.order and (it.dataset == "census") == is_first):
-                client = stack.enter_context(closing(_client(study, part.dataset)))
+                client = Client(study.fetch.address(part.dataset), study.fetch.pause, part.dataset in RATE_LIMITED)
+                stack.callback(client.close)
                 request = FetchRequest(study, folder, part.key, part.patterns, client, today or date.today(), dry_run)
                 with _noting(part.key, faults):
                     planned += _announce(part, request)
@@ -86,13 +85,6 @@ def fetch_study(study: Study, folder: Path, *, dry_run: bool, today: date | None
         raise UserError("\n".join(faults))
 
 
-def _client(study: Study, service: str) -> Client:
-    client = Client(study.fetch.address(service), study.fetch.pause, service in RATE_LIMITED)
-    if service == "nass":  # a bad key gets 401
-        client.throttling = (*client.throttling, HTTPStatus.FORBIDDEN)
-    return client
-
-
 def _parts(study: Study, folder: Path) -> Iterator[StudyPart]:
     if study.regions:
         dataset = "census" if census_route(study.regions.path) else "file"
@@ -101,7 +93,7 @@ def _parts(study: Study, folder: Path) -> Iterator[StudyPart]:
         yield StudyPart("yields", study.yields.dataset, study.yields.path, ORDERS.get(study.yields.dataset))
     for name, source in study.weather.items():
         yield StudyPart(f"weather.{name}", source.dataset, source.path, ORDERS.get(source.dataset))
-        if isinstance(source, StationWeather) and source.dataset == "ghcn" and (paths := ghcn_list_patterns(source)):
+        if source.dataset == "ghcn" and (paths := ghcn_list_patterns(source)):
             yield StudyPart(f"weather.{name}.locations", "ghcn", paths, order_ghcn_list)
 
 

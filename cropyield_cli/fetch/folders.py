@@ -26,11 +26,6 @@ def names_one_file(folder: Path, pattern: str) -> bool:
     return not glob.has_magic(pattern) and _split(folder, pattern)[1] != "*"
 
 
-def home(folder: Path, pattern: str) -> Path:
-    """The folder that a pattern's files go to."""
-    return _split(folder, pattern)[0]
-
-
 class Destinations:
     def __init__(self, request: FetchRequest) -> None:
         self._request = request
@@ -111,7 +106,7 @@ class Ledger:
 
 def read_index(request: FetchRequest, route: str, begins: bytes) -> list[str]:
     """Its lines. `begins` is a pattern that tells it from an error page."""
-    copy = home(request.folder, request.patterns[0]) / f".fetched.{route}"
+    copy = _split(request.folder, request.patterns[0])[0] / f".fetched.{route}"
     if copy.exists() and time.time() - copy.stat().st_mtime < KEPT_SECONDS:
         return copy.read_text(encoding="latin-1").splitlines()
     body = request.client.read(route)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -11,8 +11,6 @@ from cropyield_cli.fetch.client import FileError
 from cropyield_cli.fetch.folders import read_index
 from cropyield_cli.fetch.needs import codes_needed, run_years_needed
 from cropyield_cli.fetch.orders import Download, FetchRequest, Order, UnspecifiedError, is_netcdf
-from cropyield_cli.study.files import matches
-from cropyield_cli.study.weather import GridWeather
 
 MACA_CODES = {"tmin": "tasmin", "tmax": "tasmax", "precip": "pr", "radiation": "rsds", "wind": "was"}
 NEX_CODES = MACA_CODES | {"wind": "sfcWind", "humidity": "hurs"}
@@ -72,7 +70,7 @@ def order_nex_gddp(request: FetchRequest) -> Order:
     index, codes = _nex_index(request), codes_needed(request, NEX_CODES)
     members = _members(request, sorted({member for member, _ in index}))
     runs = run_years_needed(request, members, ("ssp126", "ssp245", "ssp370", "ssp585"), handover=2014)
-    present = {_nex_file(path.name) for pattern in request.patterns for path in matches(request.folder, pattern)}
+    present = {_nex_file(path.name) for path in request.present()}
     downloads = []
     for member in members:
         years = [(run, year) for model, run, year in runs if model == member and 1950 <= year <= 2100]
@@ -120,9 +118,8 @@ def _nex_file(name: str) -> NexFile | None:
     return None
 
 
-def _members(request: FetchRequest, published: Iterable[str]) -> tuple[str, ...]:
-    source, known = request.study.weather[request.name], list(published)
-    assert isinstance(source, GridWeather)
+def _members(request: FetchRequest, known: Sequence[str]) -> tuple[str, ...]:
+    source = request.source
     if not source.members:
         raise UnspecifiedError(
             f"List the climate models to download under `members`. Choose from: {listing(known, most=40)}."

@@ -11,9 +11,9 @@ from typing import Any
 
 from cropyield_cli.datasets.yields.nass import query
 from cropyield_cli.errors import UserError, suggestion
-from cropyield_cli.fetch.client import Client, FileError, Query, ServiceError
+from cropyield_cli.fetch.client import Advance, Client, FileError, Query, ServiceError
 from cropyield_cli.fetch.folders import names_one_file
-from cropyield_cli.fetch.orders import Advance, Download, FetchRequest, Order, UnspecifiedError
+from cropyield_cli.fetch.orders import Download, FetchRequest, Order, UnspecifiedError
 from cropyield_cli.store.steps import digest
 from cropyield_cli.study.study import required
 
@@ -70,6 +70,7 @@ def _transfer(client: Client, download: Download, path: Path, advance: Advance) 
     client.key = os.environ.get(KEY_VARIABLE, "").strip()
     if not client.key:
         raise ServiceError(f"Set {KEY_VARIABLE} to your key, which is free from https://quickstats.nass.usda.gov/api.")
+    client.throttling = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.FORBIDDEN)  # a bad key gets 401
     rows = list(_rows(client, download.query))
     if not rows:
         raise FileError(

@@ -16,14 +16,12 @@ from cropyield_cli.study.base import span
 from cropyield_cli.study.exposure import SPIN_UP_DAYS
 from cropyield_cli.study.files import matches
 from cropyield_cli.study.study import Study, required
-from cropyield_cli.study.weather import GridWeather
 from cropyield_cli.variables import CORE
 
 
 def days_needed(study: Study, name: str, years: tuple[int, int]) -> list[date]:
     """The days, as the source dates them, that the seasons of these harvest years rest on."""
-    source = study.weather[name]
-    shift = source.shift_days if isinstance(source, GridWeather) else 0
+    shift = getattr(study.weather[name], "shift_days", 0)
     moves = [0, *(it.shift_days for it in study.scenarios.values() if it.shift_days)]
     earlier = SPIN_UP_DAYS * study.needs().water_balance - min(moves)
     widest = study.exposure.season.widest if study.exposure else _whole_year

@@ -7,7 +7,6 @@ from pathlib import Path
 from cropyield_cli.datasets.grids.prism import NAME
 from cropyield_cli.fetch.needs import codes_needed, published_days
 from cropyield_cli.fetch.orders import Download, FetchRequest, Order, is_netcdf, is_tiff, is_zip
-from cropyield_cli.study.files import matches
 
 METDATA_CODES = {"tmin": "tmmn", "tmax": "tmmx", "precip": "pr", "radiation": "srad", "wind": "vs"}
 PRISM_CODES = {"tmin": "tmin", "tmax": "tmax", "precip": "ppt"}
@@ -55,7 +54,7 @@ def _prism_identity(name: str) -> Hashable:
 
 def order_chirps(request: FetchRequest) -> Order:
     """Version 3, with preliminary days until their month is final; or version 2, if the path holds or names that."""
-    present = {path.name for pattern in request.patterns for path in matches(request.folder, pattern)}
+    present = {path.name for path in request.present()}
     days = published_days(request, 1981)
     if any(Path(it).name.startswith("chirps-v2") for it in (*present, *request.patterns)):
         downloads = [_chirps_2_year(year, request.today) for year in sorted({day.year for day in days})]

@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from cropyield_cli.errors import UserError
-from cropyield_cli.fetch.client import Client, Query
+from cropyield_cli.fetch.client import Advance, Client, Query
+from cropyield_cli.study.files import matches
 from cropyield_cli.study.study import Study
-
-Advance = Callable[[float], None]
 
 
 class UnspecifiedError(UserError):
@@ -38,6 +38,15 @@ class FetchRequest:
     def name(self) -> str:
         return self.key.partition(".")[2]
 
+    @property
+    def source(self) -> Any:
+        """The settings of a weather source, which are of the kind that its dataset takes."""
+        return self.study.weather[self.name]
+
+    def present(self) -> list[Path]:
+        """The files that the part has already."""
+        return [path for pattern in self.patterns for path in matches(self.folder, pattern)]
+
 
 @dataclass(frozen=True)
 class Download:
@@ -52,6 +61,11 @@ class Download:
     """What was asked for, where the name cannot say: a copy of another edition is replaced."""
     md5: str = ""
     """The checksum that the producer publishes, if any."""
+
+
+def settled(year: int) -> date:
+    """Late reports and revisions have mostly come in three months after a year's end."""
+    return date(year + 1, 4, 1)
 
 
 def save_reply(client: Client, download: Download, path: Path, advance: Advance) -> None:

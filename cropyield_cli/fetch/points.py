@@ -1,18 +1,17 @@
 """GHCN's stations near the regions, and NASA POWER's series at them."""
 
 import re
-from datetime import date
 from pathlib import Path
 
 import numpy as np
 
 from cropyield_cli.datasets.stations.places import ghcn_places, read_locations
 from cropyield_cli.datasets.stations.power import PARAMETERS
-from cropyield_cli.datasets.stations.sites import nearest_site_km, place_sites
 from cropyield_cli.errors import UserError
 from cropyield_cli.fetch.folders import names_one_file, read_index
 from cropyield_cli.fetch.needs import regions_of
-from cropyield_cli.fetch.orders import Download, FetchRequest, Order, is_text
+from cropyield_cli.fetch.orders import Download, FetchRequest, Order, is_text, settled
+from cropyield_cli.geometry import place_sites
 from cropyield_cli.study.files import find_files
 from cropyield_cli.study.weather import GHCN_LIST, StationWeather
 
@@ -28,7 +27,7 @@ def order_ghcn(request: FetchRequest) -> Order:
     else:
         last_years = {it.removesuffix(".dly"): request.study.years[1] for it in named if it.endswith(".dly")}
     return Order(
-        [Download(f"{it}.dly", f"all/{it}.dly", settles=_settled(year)) for it, year in last_years.items()],
+        [Download(f"{it}.dly", f"all/{it}.dly", settles=settled(year)) for it, year in last_years.items()],
         is_text(re.compile(GHCN_ID + rb"\d{6}").match),
         2e6,
         identity=lambda name: name.removesuffix(".gz"),
@@ -38,7 +37,7 @@ def order_ghcn(request: FetchRequest) -> Order:
 
 def _stations_near(request: FetchRequest) -> dict[str, int]:
     """The stations to download, each with the last year of the study that it may yet report."""
-    source, sites, (first, last) = _source(request), place_sites(regions_of(request)), request.study.years
+    source, sites, (first, last) = request.source, place_sites(regions_of(request)), request.study.years
     # Most gauges report for a few years only; a third of the study is enough to be worth a download.
     least_years = max(1, (min(last, request.today.year) - first + 1) // 3)
     lines = [it for it in read_index(request, "ghcnd-inventory.txt", GHCN_ID + b" ") if it[31:35] in ("TMAX", "PRCP")]
@@ -47,7 +46,7 @@ def _stations_near(request: FetchRequest) -> dict[str, int]:
     if source.locations and not ghcn_list_patterns(source):
         chosen = read_locations(find_files(request.folder, [source.locations])[0], source)
         places = {station: place for station, place in places.items() if station in chosen}
-    near = {station for station, place in places.items() if nearest_site_km(sites, place) <= source.max_distance_km}
+    near = {station for station, place in places.items() if sites.nearest_km(place) <= source.max_distance_km}
     if not near:
         raise UserError(f"GHCN has no station for those years within `max_distance_km`, {source.max_distance_km:g}.")
     latest_last = sorted((it for it in lines if it[:11] in near), key=lambda it: it[41:45])
@@ -62,13 +61,13 @@ def ghcn_list_patterns(source: StationWeather) -> tuple[str, ...]:
 
 
 def order_ghcn_list(request: FetchRequest) -> Order:
-    download = Download(GHCN_LIST, GHCN_LIST, settles=_settled(request.study.years[1]))
+    download = Download(GHCN_LIST, GHCN_LIST, settles=settled(request.study.years[1]))
     return Order([download], is_text(re.compile(GHCN_ID + b" ").match), 11e6, refresh_days=28)
 
 
 def order_power(request: FetchRequest) -> Order:
     """Every year is asked for, as the files are small and can then serve any study."""
-    sites, columns = place_sites(regions_of(request)), _source(request).columns
+    sites, columns = place_sites(regions_of(request)), request.source.columns
     places = np.column_stack([sites.lon, sites.lat])
     # A point is asked for as it is. The sites of polygons share cells, each of which is asked for once.
     places = np.where(sites.spread_km[:, None] > 0, np.round(places / POWER_CELL) * POWER_CELL, places.round(4))
@@ -86,7 +85,7 @@ def order_power(request: FetchRequest) -> Order:
             f"POWER_Point_Daily_{abs(lat)}{'NS'[lat < 0]}_{abs(lon)}{'EW'[lon < 0]}.csv",
             "temporal/daily/point",
             query | {"longitude": lon, "latitude": lat},
-            _settled(request.study.years[1]),
+            settled(request.study.years[1]),
             edition=f"{lon} {lat} {query['parameters']}",
         )
         for lon, lat in np.unique(places, axis=0).tolist()
@@ -95,14 +94,3 @@ def order_power(request: FetchRequest) -> Order:
     return Order(
         downloads, is_whole, 0.7e6, rivals=r".*\.csv", own_names=r"POWER_Point_Daily_[\d.]+[NS]_[\d.]+[EW]\.csv"
     )
-
-
-def _settled(year: int) -> date:
-    """Late reports and corrections have mostly come in three months after a year's end."""
-    return date(year + 1, 4, 1)
-
-
-def _source(request: FetchRequest) -> StationWeather:
-    source = request.study.weather[request.name]
-    assert isinstance(source, StationWeather)
-    return source

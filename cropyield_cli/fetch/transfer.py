@@ -11,12 +11,11 @@ from http import HTTPStatus
 from pathlib import Path
 
 from cropyield_cli.errors import UserError, listing
-from cropyield_cli.fetch.client import FileError, check_prism_limit
+from cropyield_cli.fetch.client import Advance, FileError, check_prism_limit
 from cropyield_cli.fetch.folders import Destinations, Ledger
-from cropyield_cli.fetch.orders import Advance, Download, FetchRequest, Order, start_of
+from cropyield_cli.fetch.orders import Download, FetchRequest, Order, start_of
 from cropyield_cli.progress import bar, log
 from cropyield_cli.store.atomic import replacing
-from cropyield_cli.study.files import matches
 
 MOST_FAILURES = 5
 """In a row. More would only add to the load on a service that has moved or is down."""
@@ -34,7 +33,7 @@ class Delivery:
 
 def plan_delivery(request: FetchRequest, order: Order) -> Delivery:
     ledger, destinations = Ledger(), Destinations(request)
-    present = [path for pattern in request.patterns for path in matches(request.folder, pattern)]
+    present = request.present()
     if rivals := [it.name for it in present if _is_rival(it.name, order) and not ledger.entry(it)]:
         log.info(
             "%s: nothing is added to your own files (%s), as it could overlap them.", request.key, listing(rivals, 3)

@@ -5,7 +5,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cropyield_cli.datasets.stations.sites import place_sites
+from cropyield_cli.geometry import place_sites
 from cropyield_cli.ingest.stations.interpolate import estimate, link_stations, site_neighbours
 from cropyield_cli.ingest.stations.leave_out import leave_out
 from cropyield_cli.ingest.weather_faults import false_runs

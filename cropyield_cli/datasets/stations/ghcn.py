@@ -24,14 +24,15 @@ from cropyield_cli.datasets.units import declared
 from cropyield_cli.errors import UserError
 from cropyield_cli.findings import Findings
 from cropyield_cli.study.weather import StationWeather
+from cropyield_cli.variables import RAIN, TMAX, TMIN
 
 TOTAL, TOTAL_DAYS = "total", "days of the total"
 """Rain read once for several days, and their number."""
 # Each element's variable, its unit, and how many stored steps make one such unit.
 ELEMENTS = {
-    "TMIN": ("tmin", "C", 10),
-    "TMAX": ("tmax", "C", 10),
-    "PRCP": ("precip", "mm", 10),
+    "TMIN": (TMIN, "C", 10),
+    "TMAX": (TMAX, "C", 10),
+    "PRCP": (RAIN, "mm", 10),
     "MDPR": (TOTAL, "mm", 10),
     "DAPR": (TOTAL_DAYS, "day", 1),
     "TSUN": ("sunshine", "min", 1),
@@ -47,6 +48,7 @@ PRESUMED = "not reported, and presumed by NOAA to be zero; kept"
 SYNOPTIC = "from synoptic reports (source S), which NOAA advises caution with; kept"
 NO_UNIT = "the study states no unit for it; left out"
 Rows = NDArray[np.bool_]
+Numbers = NDArray[np.float64]
 
 
 def read_ghcn(paths: list[Path], source: StationWeather, findings: Findings) -> Iterator[Readings]:
@@ -60,7 +62,7 @@ def read_ghcn(paths: list[Path], source: StationWeather, findings: Findings) -> 
             yield readings
     for readings in totals:
         covers = np.array([lengths.get(it, np.nan) for it in zip(readings.station, readings.date, strict=True)])
-        yield replace(readings, variable="precip", covers=covers)
+        yield replace(readings, variable=RAIN, covers=covers)
 
 
 def _read_files(paths: list[Path], source: StationWeather, findings: Findings) -> Iterator[Readings]:
@@ -78,19 +80,14 @@ def _read_files(paths: list[Path], source: StationWeather, findings: Findings) -
 
 
 def _readings(
-    path: Path,
-    element: str,
-    station: pd.Categorical,
-    date: Dates,
-    stored: NDArray[np.float64],
-    flags: tuple[Rows, ...],
+    path: Path, element: str, station: pd.Categorical, date: Dates, stored: Numbers, flags: tuple[Rows, ...]
 ) -> Readings:
     """`flags` mark the rows that failed a check, that are a trace, presumed to be zero, and from source S."""
     variable, unit, steps = ELEMENTS[element]
     present = (stored != -9999) & ~np.isnan(stored)
     value = np.where(flags[0], np.nan, stored / steps)
     notes = dict(zip((FLAGGED, TRACE_NOTE, PRESUMED, SYNOPTIC), flags, strict=True))
-    if variable != "precip":
+    if variable != RAIN:
         del notes[SYNOPTIC]
     return Readings(path, variable, unit, station, date, value, notes).where(present)
 
@@ -114,16 +111,12 @@ def _dly_element(path: Path, element: str, lines: NDArray[np.void]) -> Readings:
     dates = dates_from_parts(year, month, np.arange(1.0, 32)).ravel()
     names, codes = np.unique(lines["station"], return_inverse=True)
     station = pd.Categorical.from_codes(codes.repeat(31), [name.decode("latin-1") for name in names])
-    flags = (
-        days["quality"] > ord(" "),
-        days["measurement"] == ord("T"),
-        days["measurement"] == ord("P"),
-        days["source"] == ord("S"),
-    )
+    trace, presumed = (days["measurement"] == ord(it) for it in "TP")
+    flags = days["quality"] > ord(" "), trace, presumed, days["source"] == ord("S")
     return _readings(path, element, station, dates, _integers(days["value"], path), flags)
 
 
-def _integers(fields: NDArray[np.bytes_], path: Path) -> NDArray[np.float64]:
+def _integers(fields: NDArray[np.bytes_], path: Path) -> Numbers:
     """Each distinct field is parsed once; there are some hundreds among a station's 100,000."""
     codes, distinct = pd.factorize(fields.astype("S8").view(np.int64))
     try:
@@ -171,23 +164,18 @@ def _read_wide(table: Table, source: StationWeather) -> Iterator[Readings]:
     for cells in table.chunks([station, date, *values.values(), *attributes.values(), *position]):
         if cells.satisfy(date, re.compile(r"\d{4}(-\d\d)?").fullmatch).all():
             raise UserError(f"{table.path} holds monthly or yearly summaries. Order the Daily Summaries instead.")
-        names, dates = pd.Categorical(cells.text(station).map(_bare_id, na_action=None)), cells.dates(date)
+        names = pd.Categorical(cells.text(station).map(lambda it: it.removeprefix("GHCND:"), na_action=None))
+        dates = cells.dates(date)
         places = places_in(cells, names, position[0], position[1], dates) if len(position) == 2 else {}
         numbers = {element: cells.numbers(heading) for element, heading in values.items()}
         is_stored = is_noaas_own and not any((it % 1 > 0).any() for it in numbers.values())
         for element, written in numbers.items():
             found = _readings(table.path, element, names, dates, written, _flags(cells, attributes.get(element)))
-            stated, steps = (
-                declared(source.units, "precip" if element == "MDPR" else found.variable),
-                ELEMENTS[element][2],
-            )
+            stated = declared(source.units, RAIN if found.variable == TOTAL else found.variable)
+            steps = ELEMENTS[element][2]
             if steps > 1 and (stated or not is_stored):
                 found = _as_ordered(replace(found, value=found.value * steps, unit=stated))
             yield replace(found, places=places)
-
-
-def _bare_id(station: str) -> str:
-    return station.removeprefix("GHCND:")
 
 
 def _flags(cells: Cells, attributes: str | None) -> tuple[Rows, ...]:

@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cropyield_cli.datasets.tables.notation import Dates
+from cropyield_cli.variables import RAIN
 
-TRACED = ("precip", "sunshine")
+TRACED = (RAIN, "sunshine")
 """The variables of which a table may note a trace."""
 TRACE_NOTE = "a trace of rain, taken as zero"
 Place = tuple[float, float]

@@ -15,7 +15,7 @@ from cropyield_cli.datasets.units import declared
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.findings import Findings
 from cropyield_cli.study.weather import StationWeather
-from cropyield_cli.variables import VARIABLES
+from cropyield_cli.variables import TMIN, VARIABLES
 
 
 def read_table(paths: list[Path], source: StationWeather, findings: Findings) -> Iterator[Readings]:
@@ -38,9 +38,10 @@ def _read_file(table: Table, source: StationWeather) -> Iterator[Readings]:
     keys = table.roles(USUAL_NAMES, named, (), "columns")
     position = [keys["lon"], keys["lat"]] if keys.keys() >= {"lon", "lat"} else []
     labels = [*keys.values(), *(days[it] for it in ("year", "month") if it in days)]
+    own_name = Path(table.path.name.removesuffix(".gz")).stem  # without a column of stations, a file is one station
     for cells in table.chunks([*keys.values(), *days.values(), *variables.values()], labels):
         cells = without_headers(cells, days)
-        station = cells.text(keys["station"]) if "station" in keys else one_station(_bare_name(table.path), len(cells))
+        station = cells.text(keys["station"]) if "station" in keys else one_station(own_name, len(cells))
         dates = read_days(cells, days)
         if "station" not in keys:
             _check_one_station(cells, dates, position, table)
@@ -76,9 +77,4 @@ def _variable_columns(table: Table, source: StationWeather) -> dict[str, str]:
     usual = {it: (it,) for it in VARIABLES if it in source.units} | VARIABLE_NAMES
     usual = {variable: names for variable, names in usual.items() if variable not in named}
     present = {variable: name for variable, name in named.items() if table.find(name)}
-    return table.roles(usual, present, (), "columns") or table.roles(usual, named, ["tmin"], "columns")
-
-
-def _bare_name(path: Path) -> str:
-    """A file without a column of stations is one station, named like the file."""
-    return Path(path.name.removesuffix(".gz")).stem
+    return table.roles(usual, present, (), "columns") or table.roles(usual, named, [TMIN], "columns")

@@ -178,33 +178,25 @@ def read_nass(request: YieldRequest) -> pd.DataFrame:
         raise UserError(f"NASS files have no covariate '{absent[0]}'. Join it to a `dataset: table`.")
     rows, items = _gather(request)
     chosen = choose_items(items.values(), request.settings, listing(request.files, most=2))
+    for field in ("crop", "measure", "unit"):
+        rows[field] = rows["item"].map({text: getattr(item, field) for text, item in items.items()})
     is_chosen = rows["item"].isin([text for text, item in items.items() if item in chosen])
     request.findings.rows("another Data Item", rows.loc[~is_chosen, ["item"]])
     rows, others = _final_totals(_at_the_regions_level(rows[is_chosen], request), request), rows[~is_chosen]
-    _check_series_lasts(rows, others, items, request)
-    return rows.assign(
-        part="",
-        measure=rows["item"].map({text: item.measure for text, item in items.items()}),
-        unit=rows["item"].map({text: item.unit for text, item in items.items()}),
-    )
+    _check_series_lasts(rows, others, request)
+    return rows.assign(part="")
 
 
-def _check_series_lasts(
-    rows: pd.DataFrame, others: pd.DataFrame, items: dict[str, Item], request: YieldRequest
-) -> None:
+def _check_series_lasts(rows: pd.DataFrame, others: pd.DataFrame, request: YieldRequest) -> None:
     """NASS ended some series, such as `WHEAT` by county in 2007, while their classes go on."""
-    chosen = items[rows["item"].iloc[0]]
-    classes = {
-        text: it.crop for text, it in items.items() if it.measure == "yield" and it.crop.startswith(f"{chosen.crop},")
-    }
-    yields = rows[rows["item"].map({text: it.measure == "yield" for text, it in items.items()})]
-    last = yields["year"].max()
-    later = others[others["item"].isin(list(classes)) & others["year"].between(last + 1, request.years[1])]
+    crop, last = rows["crop"].iloc[0], rows.loc[rows["measure"] == "yield", "year"].max()
+    later = others[(others["measure"] == "yield") & others["year"].between(last + 1, request.years[1])]
+    later = later[later["crop"].str.startswith(f"{crop},")]
     later = later[later["level"].isin(rows["level"].unique()) & later["period"].isin(rows["period"].unique())]
     if len(later):
-        choices = listing(f'`crop: "{it}"`' for it in sorted(later["item"].map(classes).unique()))
+        choices = listing(f'`crop: "{it}"`' for it in sorted(later["crop"].unique()))
         raise UserError(
-            f"{listing(request.files, most=2)}: the yields of {chosen.crop} end in {last}, while those of its classes "
+            f"{listing(request.files, most=2)}: the yields of {crop} end in {last}, while those of its classes "
             f"go on to {later['year'].max()}. Choose {choices}, or end `years` in {last}."
         )
 

@@ -12,9 +12,9 @@ from cropyield_cli.artifacts import ingested
 from cropyield_cli.artifacts.daily import DailyWeather, daily_artifacts, write_daily
 from cropyield_cli.datasets.stations.places import read_locations
 from cropyield_cli.datasets.stations.readers import READERS
-from cropyield_cli.datasets.stations.sites import Sites, nearest_site_km, place_sites
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.findings import Findings
+from cropyield_cli.geometry import Sites, place_sites
 from cropyield_cli.ingest.stations.gather import StationGatherer, Stations
 from cropyield_cli.ingest.stations.interpolate import (
     Neighbours,
@@ -75,7 +75,7 @@ def _read(job: Job, name: str, source: StationWeather, sites: Sites, findings: F
     gatherer = StationGatherer(
         days_in(job.study, name),
         locations,
-        lambda place: nearest_site_km(sites, place) <= source.max_distance_km,
+        lambda place: sites.nearest_km(place) <= source.max_distance_km,
         findings,
     )
     records = [it for it in files if it not in lists and it.name != GHCN_LIST] or files
@@ -102,7 +102,7 @@ def _location_files(folder: Path, source: StationWeather, records: list[Path]) -
 
 
 def _why_nothing(gatherer: StationGatherer, source: StationWeather, sites: Sites, years: tuple[int, int]) -> str:
-    if gatherer.has_stations or not (gatherer.far or gatherer.unplaced):
+    if gatherer.names or not (gatherer.far or gatherer.unplaced):
         return (
             f"{listing(source.path)} has no weather near the regions for {years[0]} to {years[1]}. "
             "Fix `years` or `path`."
@@ -112,7 +112,7 @@ def _why_nothing(gatherer: StationGatherer, source: StationWeather, sites: Sites
             f"no location is known for {listing(map(repr, gatherer.unplaced))}. Under `locations`, give a table with "
             f"the columns station, lon and lat that lists them, or for GHCN the file {GHCN_LIST}."
         )
-    km, name = min((nearest_site_km(sites, place), name) for name, place in gatherer.far.items())
+    km, name = min((sites.nearest_km(place), name) for name, place in gatherer.far.items())
     return (
         f"no station lies within {source.max_distance_km:g} km of a region; the nearest, {name}, is {km:,.0f} km away. "
         "Check the signs and order of longitude and latitude, or raise `max_distance_km`."

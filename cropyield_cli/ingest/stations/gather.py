@@ -81,18 +81,15 @@ class StationGatherer:
         self, dates: Dates, locations: Mapping[str, Place], is_near: Callable[[Place], bool], findings: Findings
     ) -> None:
         self.findings = findings
+        self.names: list[str] = []
         self.unplaced: dict[str, None] = {}
         self.far: dict[str, Place] = {}
         self._dates = dates
         self._locations = {fold(name): place for name, place in locations.items()}
         self._is_near = is_near
         self._numbers: dict[str, int] = {}
-        self._stations: list[tuple[str, Place]] = []
+        self._places: dict[str, Place] = {}
         self._parts: dict[str, list[_Part]] = defaultdict(list)
-
-    @property
-    def has_stations(self) -> bool:
-        return bool(self._stations)
 
     def add(self, readings: Readings) -> None:
         numbers = np.array([self._number(it, readings.places) for it in readings.station.categories], np.int32)
@@ -118,9 +115,8 @@ class StationGatherer:
         value = to_ours.apply(value[rows].clip(-1e30, 1e30)).astype(np.float32)
         covers = None if readings.covers is None else readings.covers[rows]
         if rows.any():
-            self._parts[readings.variable].append(
-                _Part(readings.path, readings.unit, station[rows], day, value, covers)
-            )
+            part = _Part(readings.path, readings.unit, station[rows], day, value, covers)
+            self._parts[readings.variable].append(part)
 
     def _note(self, reason: str, readings: Readings, rows: NDArray[np.bool_]) -> None:
         if rows.any():
@@ -129,46 +125,44 @@ class StationGatherer:
 
     def stations(self, where: str, accepted: Collection[str]) -> Stations:
         """The records, over the years in which any station has a reading."""
-        order = sorted(range(len(self._stations)), key=lambda number: fold(self._stations[number][0]))
-        names, rows = [self._stations[it][0] for it in order], np.argsort(order)
-        self._narrow_to_years_read()
-        check_size(len(self._dates), len(names), len(self._parts), where)
+        self._renumber()
+        check_size(len(self._dates), len(self.names), len(self._parts), where)
         values = {}
         for variable in sorted(self._parts):
             parts = self._parts.pop(variable)
-            values[variable] = self._lay_out(variable, [it for it in parts if it.covers is None], names, rows)
-            for number, row in enumerate(rows):
-                self._drop_impossible(variable, values[variable][row], number, parts)
-            self._spread_totals(variable, values[variable], parts, names, rows)
+            values[variable] = self._lay_out(variable, [it for it in parts if it.covers is None])
+            for station, series in enumerate(values[variable]):
+                self._drop_impossible(variable, series, station, parts)
+            self._spread_totals(variable, values[variable], parts)
             if variable not in accepted:
                 check_climate(variable, values[variable].T, parts[0].unit, str(parts[0].path))
-        return Stations(names, np.array([self._stations[it][1] for it in order]), self._dates, values)
+        return Stations(self.names, np.array([self._places[it] for it in self.names]), self._dates, values)
 
-    def _narrow_to_years_read(self) -> None:
+    def _renumber(self) -> None:
+        """Sorts the stations by name, and keeps only the years that have a reading."""
         parts = [part for own in self._parts.values() for part in own]
         is_read = np.zeros(len(self._dates), bool)
         for part in parts:
             is_read[part.day] = True
         kept = whole_years(self._dates, np.flatnonzero(is_read))
-        place = np.zeros(len(self._dates), np.int32)
-        place[kept] = np.arange(len(kept))
+        day = np.zeros(len(self._dates), np.int32)
+        day[kept] = np.arange(len(kept))
+        station = np.argsort(sorted(range(len(self.names)), key=lambda number: fold(self.names[number])))
         for part in parts:
-            part.day[:] = place[part.day]
-        self._dates = self._dates[kept]
+            part.station[:], part.day[:] = station[part.station], day[part.day]
+        self._dates, self.names = self._dates[kept], sorted(self.names, key=fold)
 
-    def _spread_totals(
-        self, variable: str, values: NDArray[np.float32], parts: list[_Part], names: list[str], rows: NDArray[np.intp]
-    ) -> None:
+    def _spread_totals(self, variable: str, values: NDArray[np.float32], parts: list[_Part]) -> None:
         totals = {
             (row, day): (total, covers)
             for part in parts
             if part.covers is not None
-            for row, day, total, covers in zip(rows[part.station], part.day, part.value, part.covers, strict=True)
+            for row, day, total, covers in zip(part.station, part.day, part.value, part.covers, strict=True)
         }
         for (row, day), (total, covers) in sorted(totals.items()):
             days = spread_total(values[row], day, total, covers)
             reason = "a total of several days; spread over them" if len(days) else UNPLACED_TOTAL
-            note_days(self.findings, reason, names[row], variable, self._dates[days if len(days) else [day]])
+            note_days(self.findings, reason, self.names[row], variable, self._dates[days if len(days) else [day]])
 
     def _number(self, name: str, places: Mapping[str, Place]) -> int:
         """The station's place in our list, or -1 if it is of no use."""
@@ -179,25 +173,23 @@ class StationGatherer:
                 self.unplaced[name] = None
                 return -1
             if self._is_near(place):
-                self._numbers[key] = len(self._stations)
-                self._stations.append((name, place))
+                self._numbers[key], self._places[name] = len(self.names), place
+                self.names.append(name)
             else:
                 self._numbers[key], self.far[name] = -1, place
         return self._numbers[key]
 
-    def _lay_out(
-        self, variable: str, parts: list[_Part], names: list[str], rows: NDArray[np.intp]
-    ) -> NDArray[np.float32]:
-        values = np.full((len(names), len(self._dates)), np.nan, np.float32)
+    def _lay_out(self, variable: str, parts: list[_Part]) -> NDArray[np.float32]:
+        values = np.full((len(self.names), len(self._dates)), np.nan, np.float32)
         for part in parts:
-            values[rows[part.station], part.day] = part.value
+            values[part.station, part.day] = part.value
         repeats = sum(len(part.day) for part in parts) - np.count_nonzero(~np.isnan(values))
         for part in parts if repeats else ():
-            kept = values[rows[part.station], part.day]
+            kept = values[part.station, part.day]
             if (differs := np.abs(kept - part.value) > 1e-4).any():
                 at = differs.argmax()
                 raise UserError(
-                    f"{part.path}: station {names[rows[part.station[at]]]} has two values of {variable} for "
+                    f"{part.path}: station {self.names[part.station[at]]} has two values of {variable} for "
                     f"{self._dates[part.day[at]]}, {part.value[at]:g} and {kept[at]:g}, here or in another file. "
                     "Remove one."
                 )
@@ -208,7 +200,7 @@ class StationGatherer:
         days = np.flatnonzero(impossible(variable, series))
         if not len(days):
             return
-        name = self._stations[number][0]
+        name = self.names[number]
         part = next(it for it in parts if ((it.station == number) & (it.day == days[0])).any())
         if len(days) > 2:
             where = f"{part.path}, station {name}"

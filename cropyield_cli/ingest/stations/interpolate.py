@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropyield_cli.compiled import kernel
-from cropyield_cli.datasets.stations.sites import Sites
-from cropyield_cli.geometry import distances_km, positions_km
+from cropyield_cli.geometry import Sites, distances_km, positions_km
 from cropyield_cli.variables import RAIN, VARIABLES
 
 NEAREST = 8
@@ -22,8 +21,6 @@ LINKED_LIMITS = 4
 """Stations that serve one large region can be several times the distance limit apart, and must be compared."""
 LEAST_KM = 0.001
 """Keeps the weight finite for a station at the site itself."""
-
-
 PARTNERS = 6
 """How many neighbours a station is compared with."""
 LEAST_SHARED_DAYS = 20
@@ -42,11 +39,11 @@ class Neighbours:
     """The stations that may speak for a site, nearest first."""
 
     station: NDArray[np.intp]
-    km: NDArray[np.float64]
+    km: Floats
     spread_km: float = 0.0
 
 
-def site_neighbours(sites: Sites, stations: NDArray[np.float64], limit_km: float) -> list[Neighbours]:
+def site_neighbours(sites: Sites, stations: Floats, limit_km: float) -> list[Neighbours]:
     """A station within the limit of one site serves all the sites of that region.
 
     They then have weather on the same days, so that a region's mean never jumps from one part of it to another.
@@ -59,7 +56,7 @@ def site_neighbours(sites: Sites, stations: NDArray[np.float64], limit_km: float
     return found
 
 
-def station_neighbours(stations: NDArray[np.float64], limit_km: float) -> list[Neighbours]:
+def station_neighbours(stations: Floats, limit_km: float) -> list[Neighbours]:
     """For each station, the nearest others within the limit."""
     found = []
     for own in range(len(stations)):
@@ -70,7 +67,7 @@ def station_neighbours(stations: NDArray[np.float64], limit_km: float) -> list[N
     return found
 
 
-def _in_order(stations: NDArray[np.intp], km: NDArray[np.float64], spread_km: float = 0.0) -> Neighbours:
+def _in_order(stations: NDArray[np.intp], km: Floats, spread_km: float = 0.0) -> Neighbours:
     ordered = stations[np.argsort(km[stations], kind="stable")]
     return Neighbours(ordered, km[ordered], spread_km)
 
@@ -84,17 +81,17 @@ class StationNetwork:
     """(station, day)"""
     month: NDArray[np.intp]
     """(day,), 0 to 11."""
-    positions: NDArray[np.float64]
+    positions: Floats
     neighbours: list[Neighbours]
     """Of each station, among the others."""
-    levels: NDArray[np.float64]
+    levels: Floats
     """(station, month)"""
     reported: NDArray[np.intp]
     """(station,) the number of days with a reading."""
 
 
 def link_stations(
-    variable: str, values: NDArray[np.float32], month: NDArray[np.intp], places: NDArray[np.float64], limit_km: float
+    variable: str, values: NDArray[np.float32], month: NDArray[np.intp], places: Floats, limit_km: float
 ) -> StationNetwork:
     """From (station, day) values and (station, 2) longitudes and latitudes. Stations that never report are dropped."""
     reported = np.isfinite(values).sum(axis=1)
@@ -236,4 +233,4 @@ def _best_fit(pairs: NDArray[np.intp], weights: Floats, differences: Floats, anc
         return linalg.splu(csc_array((entries, places))).solve(pulls)
     normal = np.zeros((len(every), len(every)))
     np.add.at(normal, places, entries)
-    return np.linalg.solve(normal, pulls)
+    return np.asarray(np.linalg.solve(normal, pulls), float)

@@ -8,7 +8,7 @@ from cropyield_cli.datasets.plausible import check_order
 from cropyield_cli.findings import Findings
 from cropyield_cli.ingest.stations.gather import Stations, note_days
 from cropyield_cli.ingest.weather_faults import check_not_inches, note_no_rain, stuck_days
-from cropyield_cli.variables import RAIN, TEMPERATURES
+from cropyield_cli.variables import RAIN, TEMPERATURES, TMAX, TMIN
 
 
 def clean(stations: Stations, accepted: Collection[str], where: str, findings: Findings) -> None:
@@ -30,7 +30,7 @@ def clean(stations: Stations, accepted: Collection[str], where: str, findings: F
 
 def _put_in_order(stations: Stations, where: str, findings: Findings) -> None:
     """Swaps tmin and tmax where they are exchanged. An average over stations would hide an exchanged pair."""
-    tmin, tmax = stations.values["tmin"], stations.values["tmax"]
+    tmin, tmax = stations.values[TMIN], stations.values[TMAX]
     check_order(tmin, tmax, where, lambda row, day: f"station {stations.names[row]} on {stations.dates[day]}")
     swapped = tmin > tmax
     tmin[swapped], tmax[swapped] = tmax[swapped], tmin[swapped]
