@@ -97,7 +97,7 @@ def parse(variable: str, text: str) -> Unit | None:
 
 
 def _multiple(variable: str, words: str) -> Unit | None:
-    """As in `'000 ha`, `tonnes x 1000` or `hundredths of an inch`."""
+    """A multiple of a unit, as in `'000 ha`, `tonnes x 1000` or `hundredths of an inch`."""
     if found := re.fullmatch(rf"{_MULTIPLE} ?(?:of an? |de |d['’])?(\D.*)", words):
         number, rest = found.groups()
     elif found := re.fullmatch(rf"(\D+?) ?{_MULTIPLE}", words):
@@ -120,7 +120,7 @@ def _number(text: str) -> float:
 
 
 def _per_area(words: str) -> Unit | None:
-    """As in `100 kg/ha`, `bushels per acre` or `t ha-1`."""
+    """A production per area, as in `100 kg/ha`, `bushels per acre` or `t ha-1`."""
     words = re.sub(r"\^?-1$", "", words)
     for gap in re.finditer(r" ?/ ?| per |[ .·]", words):
         above, below = parse("production", words[: gap.start()]), parse("area", words[gap.end() :])

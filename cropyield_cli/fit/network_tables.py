@@ -16,7 +16,8 @@ from cropyield_cli.fit.scores import KEY, score
 from cropyield_cli.models.network.bootstrap import FEWEST_SHIFTS, Support, averaged_network
 from cropyield_cli.models.network.family import NetworkFit, NetworkForecaster
 from cropyield_cli.models.network.inference import Link, link
-from cropyield_cli.models.network.model import FittedNetwork, by_node, search_of
+from cropyield_cli.models.network.model import FittedNetwork, search_of
+from cropyield_cli.models.network.search import by_node
 from cropyield_cli.models.network.series import OUTCOME, Normals
 from cropyield_cli.models.panel import Floats, Panel, as_yield
 from cropyield_cli.models.posterior import Timeline
@@ -43,9 +44,8 @@ def write_artifacts(
     network, support, records = fit.network, fit.support, inputs.records
     if support is None or fit.covariance is None:
         return {}
-    forecasts = pd.concat([_year_ahead(fold, split, inputs, rng) for split, fold in folds]).sort_values(
-        KEY, ignore_index=True
-    )
+    forecasts = pd.concat([_year_ahead(fold, split, inputs, rng) for split, fold in folds])
+    forecasts = forecasts.sort_values(KEY, ignore_index=True)
     comparisons = _comparisons(held_out.rows, forecasts)
     for name, table in {"forecasts": forecasts, "comparisons": comparisons}.items():
         units = dict.fromkeys(table.columns.intersection(IN_YIELD_UNITS), records.unit)
@@ -144,9 +144,8 @@ def _simple_rules(network: FittedNetwork, held_out: Panel) -> pd.DataFrame:
     line = Normals.of(training, outcome.from_yield(training.response, training.weather)[:, None], timeline)
     trend = line.at(held_out.years)[weather.region, held_out.year_index, 0]
     series = network.series[weather.region, :, OUTCOME]
-    latest = np.where(
-        np.isfinite(series) & (network.years < weather.year[:, None]), np.arange(len(network.years)), -1
-    ).max(axis=1)
+    is_known = np.isfinite(series) & (network.years < weather.year[:, None])
+    latest = np.where(is_known, np.arange(len(network.years)), -1).max(axis=1)
     yields = {"last_year": np.where(latest >= 0, series[np.arange(len(series)), latest], trend), "trend": trend}
     horizon = np.maximum(weather.year - network.years[0] - latest, 1)
     return pd.DataFrame(

@@ -14,8 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from cropyield_cli.simulate.regions import Box
+from cropyield_cli.variables import CORE, RAIN, TMAX
 
-VARIABLES = ("tmin", "tmax", "precip")
 SLOTS = 12 * 31
 """A year has a slot for each day of each month in any calendar."""
 WAVES = 6
@@ -47,11 +47,11 @@ class Field:
         slots = (month_days // 100 - 1) * 31 + month_days % 100 - 1
         days = np.stack([_systems(self.seed, year)[slot] for year, slot in zip(years, slots, strict=True)])
         warmth, wetness = days[:, 0], days[:, 1]
-        noise = self._noise[:, rows][(np.asarray(dates) * 7919 + VARIABLES.index(variable) * 33_331) % NOISE_STARTS]
-        if variable == "precip":
+        noise = self._noise[:, rows][(np.asarray(dates) * 7919 + CORE.index(variable) * 33_331) % NOISE_STARTS]
+        if variable == RAIN:
             values = np.maximum(self._spread(wetness, rows) - 0.45 + noise / 3, 0) * 13
         else:
-            side = 1 if variable == "tmax" else -1
+            side = 1 if variable == TMAX else -1
             # Wet days are cloudy, which narrows the daily range.
             values = self._spread(3.6 * warmth - 0.9 * side * wetness, rows) + noise
             values += (self._normal(slots, rows) + 6 * side)[:, :, None]

@@ -4,9 +4,10 @@ import numpy as np
 import shapely
 
 from cropyield_cli.datasets.grids.calendars import days_of
-from cropyield_cli.simulate.field import VARIABLES, Field
+from cropyield_cli.simulate.field import Field
 from cropyield_cli.simulate.regions import SimulatedRegions
 from cropyield_cli.simulate.yields import Array, in_season, season_totals
+from cropyield_cli.variables import CORE
 
 
 def regional_totals(field: Field, regions: SimulatedRegions, years: range) -> Array:
@@ -14,7 +15,7 @@ def regional_totals(field: Field, regions: SimulatedRegions, years: range) -> Ar
     shares, totals = _area_shares(field, regions), []
     for year in years:
         dates = in_season(days_of([year]))
-        totals.append(shares @ season_totals(*(field.values(it, dates).reshape(len(dates), -1) for it in VARIABLES)))
+        totals.append(shares @ season_totals(*(field.values(it, dates).reshape(len(dates), -1) for it in CORE)))
     return np.array(totals)
 
 

@@ -83,9 +83,8 @@ class Season(Section):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         given = {key for key, value in self if value != type(self).model_fields[key].default}
-        if not any(mark in given and given <= keys for mark, keys in KINDS.items()) or bool(self.start) != bool(
-            self.end
-        ):
+        is_one_kind = any(mark in given and given <= keys for mark, keys in KINDS.items())
+        if not is_one_kind or bool(self.start) != bool(self.end):
             raise ValueError(
                 "give either {start: 04-01, end: 10-31}, {path: calendar.csv}, {onset: 10, window: 21, days: 185} "
                 "or {rain: 20, window: 3, dry_spell: 10, after: 04-01, days: 120}"
@@ -131,9 +130,8 @@ class RegionalSeason(CalendarTable):
 
 
 def _season_form(season: Any) -> str:
-    return (
-        "table" if isinstance(season, RegionalSeason) or (isinstance(season, dict) and "path" in season) else "section"
-    )
+    is_table = "path" in season if isinstance(season, dict) else isinstance(season, RegionalSeason)
+    return "table" if is_table else "section"
 
 
 AnySeason = Annotated[

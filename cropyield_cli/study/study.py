@@ -189,10 +189,9 @@ class Study(Section):
     def needs(self) -> Needs:
         """All that the study asks for or its models need, with whole columns as the features."""
         each = [self.needs_of(model) for model in self.models]
+        asked = self.exposure.features() if self.exposure else ()
         return Needs(
-            features=tuple(
-                sorted({*(self.exposure.features() if self.exposure else ()), *self.columns_of(*self.models)})
-            ),
+            features=tuple(sorted({*asked, *self.columns_of(*self.models)})),
             bins=bool(self.exposure and self.exposure.bins) or any(needs.bins for needs in each),
             covariates=tuple(sorted({name for needs in each for name in needs.covariates})),
             predictors=tuple(sorted({name for needs in each for name in needs.predictors})),

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from cropyield_cli.datasets.grids.calendars import days_of
-from cropyield_cli.simulate.field import VARIABLES, Field
+from cropyield_cli.simulate.field import Field
 from cropyield_cli.simulate.netcdf import Layout, write_netcdf
+from cropyield_cli.variables import CORE
 
 CMIP_NAMES = {"tmin": "tasmin", "tmax": "tasmax", "precip": "pr"}
 
@@ -95,7 +96,7 @@ def write_nex_gddp(
 def write_cf(folder: Path, field: Field, years: Iterable[int], calendar: str = "standard") -> list[Path]:
     """A plain file for each variable, holding every year."""
     dates, paths = days_of(years, calendar), []
-    for variable in VARIABLES:
+    for variable in CORE:
         name, units = CMIP_NAMES[variable], "mm" if variable == "precip" else "degC"
         layout = Layout(name, units, "f4", np.nan, (30, 100, 100), time_dtype="i4", calendar=calendar)
         paths.append(write_netcdf(folder / f"{name}.nc", field, variable, dates, layout))

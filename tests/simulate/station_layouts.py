@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from cropyield_cli.datasets.grids.calendars import days_of
-from cropyield_cli.simulate.field import VARIABLES, Field
+from cropyield_cli.simulate.field import Field
+from cropyield_cli.variables import CORE
 
 KNOTS_PER_M_S = 3600 / 1852
 GMET_ELEMENTS = {"precip": "RR", "tmax": "Tx", "tmin": "Tn", "sunshine": "SUNHR", "humidity": "RH", "wind": "Kts"}
@@ -38,7 +39,7 @@ def simulate_stations(places: Mapping[str, tuple[float, float]], years: Iterable
     dates = pd.to_datetime(np.asarray(days).astype(str), format="%Y%m%d")
     for number, (station, (lon, lat)) in enumerate(places.items()):
         field = Field(np.array([lon]), np.array([lat]), seed)
-        weather = {variable: field.values(variable, days)[:, 0, 0].astype(float) for variable in VARIABLES}
+        weather = {variable: field.values(variable, days)[:, 0, 0].astype(float) for variable in CORE}
         cloud = np.tanh(weather["precip"] / 8)
         noise = np.random.default_rng([seed, number, 1]).standard_normal((3, len(dates)))
         weather["sunshine"] = np.clip(8 - 4 * cloud + 1.5 * noise[0], 0, 12)

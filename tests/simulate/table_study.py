@@ -10,7 +10,7 @@ import yaml
 from numpy.typing import NDArray
 
 from cropyield_cli.datasets.grids.calendars import days_of
-from cropyield_cli.simulate.field import VARIABLES, Field
+from cropyield_cli.simulate.field import Field
 from cropyield_cli.simulate.regions import SimulatedRegions, simulate_regions, write_regions
 from cropyield_cli.simulate.yields import (
     SEASON,
@@ -22,6 +22,7 @@ from cropyield_cli.simulate.yields import (
     simulate_yields,
 )
 from cropyield_cli.study.base import span
+from cropyield_cli.variables import CORE
 
 
 def write_table_study(
@@ -65,12 +66,12 @@ def _write_weather(path: Path, field: Field, regions: SimulatedRegions, years: r
     """Each region has its nearest cell's weather. Returns (year, climate, region, 3) season totals."""
     lon, lat = regions.centres.T
     rows, columns = np.abs(lat[:, None] - field.lat).argmin(axis=1), np.abs(lon[:, None] - field.lon).argmin(axis=1)
-    fields = [("region", pa.string()), ("date", pa.date32()), *((name, pa.float32()) for name in VARIABLES)]
+    fields = [("region", pa.string()), ("date", pa.date32()), *((name, pa.float32()) for name in CORE)]
     totals = []
     with pq.ParquetWriter(path, pa.schema(fields)) as writer:
         for year in years:
             dates = days_of([year])
-            weather = [field.values(name, dates)[:, rows, columns].round(1) for name in VARIABLES]
+            weather = [field.values(name, dates)[:, rows, columns].round(1) for name in CORE]
             writer.write_table(pa.table(_columns(regions.ids, year, weather), schema=writer.schema))
             totals.append(season_totals(*(values[np.isin(dates, in_season(dates))] for values in weather)))
     return np.array(totals)

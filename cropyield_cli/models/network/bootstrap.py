@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cropyield_cli.errors import UserError
-from cropyield_cli.models.network.graphs import ancestors, as_members, as_sets, equivalence_classes, has
+from cropyield_cli.models.network.graphs import ancestors, as_members, as_sets, has
 from cropyield_cli.models.network.inference import NodeRegressions, least_squares
-from cropyield_cli.models.network.model import FittedNetwork, by_node, search_of
+from cropyield_cli.models.network.model import FittedNetwork, search_of
 from cropyield_cli.models.network.moments import (
     SampleMoments,
     can_fit,
@@ -19,7 +19,7 @@ from cropyield_cli.models.network.moments import (
     products,
     workspace,
 )
-from cropyield_cli.models.network.search import StructureSearch, learn, unrolled
+from cropyield_cli.models.network.search import StructureSearch, by_node, learn
 from cropyield_cli.models.network.series import OUTCOME, Folded, design_effect, fold
 from cropyield_cli.study.families.network import NetworkModel
 from cropyield_cli.threads import in_order
@@ -27,6 +27,14 @@ from cropyield_cli.threads import in_order
 BATCH = 250
 MOST_PICKS = 2_000_000
 """A batch of resamples of a large panel's rows is made smaller, to hold no more picks than this."""
+NULL_RESAMPLES = 200
+FEWEST_SHIFTS = 9
+"""With fewer, noise would beat them all more than one time in ten."""
+FALSE_SUPPORT = 0.05
+"""The level of the tests about a flexible trend, shared among all the arcs that are tested."""
+DRAWS = 1000
+Batch = tuple[int, np.random.Generator]
+"""How many resamples, and their generator."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Resampler:
     block: int = 1
     """How many neighbouring units are drawn together. Blocks wrap round, so that all units are equally likely."""
 
-    def batches(self, resamples: int, rng: np.random.Generator) -> Iterator[tuple[int, np.random.Generator]]:
+    def batches(self, resamples: int, rng: np.random.Generator) -> Iterator[Batch]:
         """Sizes and generators, which depend on nothing but the data and the seed."""
         size = max(1, min(BATCH, MOST_PICKS // len(self.units)))
         for start in range(0, resamples, size):
@@ -94,15 +102,6 @@ def averaged_network(strengths: Strengths, threshold: float) -> np.ndarray:
     return as_members(parents[:targets], nodes)
 
 
-NULL_RESAMPLES = 200
-FEWEST_SHIFTS = 9
-"""With fewer, noise would beat them all more than one time in ten."""
-FALSE_SUPPORT = 0.05
-"""The level of the tests about a flexible trend, shared among all the arcs that are tested."""
-DRAWS = 1000
-Batch = tuple[int, np.random.Generator]
-
-
 @dataclass(frozen=True)
 class Support:
     strengths: Strengths
@@ -140,7 +139,7 @@ def assess(network: FittedNetwork, rng: np.random.Generator, workers: int) -> Su
     if 2 * (model.block_years or 0) > (years := len(np.unique(network.folded.year))):
         raise UserError(f"`block_years: {model.block_years}` is over half of the {years} years with rows. Lower it.")
     bootstrap = _Bootstrap.of(model, search, network.folded)
-    graphs, draws = _resampled(model, network, bootstrap, rng, workers)
+    graphs, draws = _resampled(network, bootstrap, rng, workers)
     tested = by_node(search.allowed)
     tested[OUTCOME + 1 :] = tested[:, OUTCOME :: search.variables] = False
     shifts = _shifts(anomalies, model.order) if tested.any() else []
@@ -164,11 +163,8 @@ def _detrended_p_values(network: FittedNetwork) -> np.ndarray:
     nodes, variables = len(network.graph), len(network.model.names)
     moments = network.regression(network.whitened, np.arange(nodes) != OUTCOME)
     scatter = np.roll(moments.whole.products[0], 1, axis=(0, 1))  # the outcome first, as among the nodes
-    count, room = (
-        network.effective.count[0] * (moments.degrees_of_freedom + 1) / len(network.folded.rows),
-        workspace(nodes),
-    )
-    p_values = np.ones(nodes)
+    count = network.effective.count[0] * (moments.degrees_of_freedom + 1) / len(network.folded.rows)
+    p_values, room = np.ones(nodes), workspace(nodes)
     for source in range(OUTCOME + 1, nodes):
         given = np.isin(np.arange(nodes) % variables, [OUTCOME, source % variables]) | network.arcs[OUTCOME]
         given[[OUTCOME, source]] = False
@@ -197,18 +193,15 @@ class _Bootstrap:
         return moments, learn(self.search, effective.first_nodes(self.search.variables), effective, batch[1])
 
     def strengths(self, graphs: np.ndarray) -> Strengths:
-        """Only arcs within a year can be undirected, and the step that learnt them saw no other."""
-        variables = self.search.variables
-        present = graphs[:, :variables]
-        within = equivalence_classes(present & (1 << variables) - 1, unrolled(self.search.allowed[:1]))
-        return strengths_of(present | within, variables * (self.search.order + 1))
+        present = graphs[:, : self.search.variables]
+        return strengths_of(present | self.search.classes_within_year(graphs), graphs.shape[1])
 
 
 def _resampled(
-    model: NetworkModel, network: FittedNetwork, bootstrap: _Bootstrap, rng: np.random.Generator, workers: int
+    network: FittedNetwork, bootstrap: _Bootstrap, rng: np.random.Generator, workers: int
 ) -> tuple[np.ndarray, NodeRegressions]:
     """The graphs of the resamples that are not singular, and the parameters of the first of them."""
-    graphs, draws, kept = [], [], 0
+    model, graphs, draws, kept = network.model, [], [], 0
     for moments, learnt in in_order(bootstrap.learn, bootstrap.resampler.batches(model.resamples, rng), workers):
         fitted = learnt if model.structure is None else np.tile(network.graph, (len(learnt), 1))
         sound = np.flatnonzero(can_fit(moments, fitted))

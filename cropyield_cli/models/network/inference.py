@@ -68,14 +68,6 @@ def condition(law: Gaussian, evidence: np.ndarray) -> Gaussian:
     return Gaussian(mean, covariance)
 
 
-def response(covariance: np.ndarray, target: int, stated: np.ndarray) -> np.ndarray:
-    """[law, node]: how far the target's mean moves with each node, when the nodes marked `stated` are known."""
-    slopes = np.zeros(covariance.shape[:2])
-    among = covariance[:, stated]
-    slopes[:, stated] = np.linalg.solve(among[:, :, stated], among[:, :, target, None])[..., 0]
-    return np.where(np.abs(slopes) > 1e-10, slopes, 0)  # what the graph rules out is nothing, not rounding error
-
-
 def slide(parameters: NodeRegressions, known: np.ndarray) -> Iterator[Gaussian]:
     """Each year's law of the present slice in every series, given the earlier years alone.
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from cropyield_cli.errors import UserError, listing, suggestion
 from cropyield_cli.models.linear import Moments
-from cropyield_cli.models.network.graphs import as_members, equivalence_classes
-from cropyield_cli.models.network.inference import NodeRegressions, least_squares, response
+from cropyield_cli.models.network.graphs import as_members
+from cropyield_cli.models.network.inference import NodeRegressions, least_squares
 from cropyield_cli.models.network.moments import SampleMoments, moments_of
-from cropyield_cli.models.network.search import StructureSearch, learn, unrolled
+from cropyield_cli.models.network.search import StructureSearch, by_node, learn, unrolled
 from cropyield_cli.models.network.series import (
     OUTCOME,
     Folded,
@@ -70,10 +70,7 @@ class FittedNetwork:
         """[target, source node] the fitted arcs that would fit exactly as well if they pointed the other way."""
         variables, reversible = len(self.model.names), np.zeros_like(self.arcs)
         if self.model.structure is None:
-            within_year = self.graph[None, :variables] & (1 << variables) - 1
-            either_way = as_members(
-                equivalence_classes(within_year, unrolled(search_of(self.model).allowed[:1]))[0], variables
-            )
+            either_way = as_members(search_of(self.model).classes_within_year(self.graph[None])[0], variables)
             reversible[:, :variables] = either_way & either_way.T
         return reversible & self.arcs
 
@@ -199,11 +196,6 @@ def possible_causes(model: NetworkModel) -> Mask:
     return by_node(possible)[OUTCOME] & (np.arange(len(model.nodes)) % len(model.names) != OUTCOME)
 
 
-def by_node(arcs: Mask) -> Mask:
-    """[lag, target, source] arcs as [target, source node], as strengths and coefficients are."""
-    return np.hstack(list(arcs))
-
-
 def _marked(model: NetworkModel, arcs: Iterable[Arc], every_lag: bool = False) -> Mask:
     """Arcs of a variable that was left out are passed over."""
     marked = np.zeros((model.order + 1, len(model.names), len(model.names)), bool)
@@ -237,4 +229,7 @@ def _check_rank(model: NetworkModel, moments: SampleMoments) -> None:
 def slopes_of(covariance: Floats, scale: Floats, stated: Mask) -> Floats:
     """[draw, node]: the outcome's response to each node, given those `stated` and an otherwise normal past."""
     known = stated | (np.arange(len(stated)) >= len(scale))
-    return response(covariance, OUTCOME, known) * scale[OUTCOME] / np.resize(scale, len(stated))
+    slopes, among = np.zeros(covariance.shape[:2]), covariance[:, known]
+    slopes[:, known] = np.linalg.solve(among[:, :, known], among[:, :, OUTCOME, None])[..., 0]
+    slopes[np.abs(slopes) <= 1e-10] = 0  # what the graph rules out is nothing, not rounding error
+    return slopes * scale[OUTCOME] / np.resize(scale, len(stated))

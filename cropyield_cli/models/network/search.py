@@ -15,6 +15,7 @@ from cropyield_cli.models.network.graphs import (
     ancestors,
     as_members,
     as_sets,
+    equivalence_classes,
     has,
     inner_kernel,
     next_subset,
@@ -297,6 +298,11 @@ class StructureSearch:
     def order(self) -> int:
         return len(self.allowed) - 1
 
+    def classes_within_year(self, graphs: np.ndarray) -> np.ndarray:
+        """The equivalence classes of this year's arcs. Only they can be undirected, and they were learnt alone."""
+        within_year = graphs[:, : self.variables] & (1 << self.variables) - 1
+        return equivalence_classes(within_year, unrolled(self.allowed[:1]))
+
     def for_target(self, variable: int) -> "StructureSearch":
         """A search that finds the same arcs into one variable, and spares the others where it can."""
         if self.method == "dmmhc":
@@ -304,10 +310,15 @@ class StructureSearch:
         return replace(self, allowed=self.allowed & (np.arange(self.variables) == variable)[:, None])
 
 
+def by_node(arcs: np.ndarray) -> np.ndarray:
+    """[lag, target, source] arcs as [target, source node], as strengths and coefficients are."""
+    return np.hstack(list(arcs))
+
+
 def unrolled(arcs: np.ndarray) -> np.ndarray:
     """The graph that repeats arcs [lag, target, source] in every slice."""
     slices, variables = arcs.shape[:2]
-    return np.concatenate([as_sets(np.hstack(list(arcs[: slices - age]))) << age * variables for age in range(slices)])
+    return np.concatenate([as_sets(by_node(arcs[: slices - age])) << age * variables for age in range(slices)])
 
 
 def learn(

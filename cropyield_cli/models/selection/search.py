@@ -116,16 +116,22 @@ def _uniform(state: Integers) -> float:
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
+@kernel(inline="always")
+def _gain(matrix: Floats, included: Mask, rung: Floats, first: int, second: int) -> float:
+    """In log evidence, from flipping two terms; or one, if the two are the same."""
+    weight, floor, cost = rung[0], rung[1], rung[2]
+    added = 1 - 2 * included[first] + (1 - 2 * included[second]) * (first != second)
+    ratio = (squares_after(matrix, first, second) + floor) / (max(matrix[-1, -1], 0.0) + floor)
+    return -weight * np.log(ratio) - cost * added
+
+
 @kernel()
 def _walk(matrix: Floats, included: Mask, rung: Floats, moves: Integers, state: Integers) -> None:
     """One round of Metropolis steps. A proposal costs a few operations; only an accepted one sweeps."""
-    weight, floor, cost = rung[0], rung[1], rung[2]
     for _ in range(STEPS_PER_TERM * len(included)):
         move = int(_uniform(state) * len(moves))
         first, second = moves[move, 0], moves[move, 1]
-        added = 1 - 2 * included[first] + (1 - 2 * included[second]) * (first != second)
-        ratio = (squares_after(matrix, first, second) + floor) / (max(matrix[-1, -1], 0.0) + floor)
-        gain = -weight * np.log(ratio) - cost * added
+        gain = _gain(matrix, included, rung, first, second)
         if gain > 0 or (gain > -37 and _uniform(state) < np.exp(gain)):
             flip(matrix, included, first)
             if first != second:
@@ -208,12 +214,10 @@ def best_first(products: Floats, evidence: GPrior, starts: Mask, count: int, rea
 @kernel()
 def _gains(matrix: Floats, rung: Floats, included: Mask, gains: Floats) -> tuple[int, int]:
     """Fills the lower triangle with the gain in log evidence from each flip, and returns the best."""
-    now, best = max(matrix[-1, -1], 0.0) + rung[1], (0, 0)
+    best = (0, 0)
     for first in range(len(included)):
         for second in range(first + 1):
-            added = 1 - 2 * included[first] + (1 - 2 * included[second]) * (first != second)
-            ratio = (squares_after(matrix, first, second) + rung[1]) / now
-            gains[first, second] = -rung[0] * np.log(ratio) - rung[2] * added
+            gains[first, second] = _gain(matrix, included, rung, first, second)
             if gains[first, second] > gains[best]:
                 best = first, second
     return best
@@ -307,12 +311,12 @@ def sample_models(
 ) -> SubsetPosterior:
     """Runs independent chains until they agree on the best model and, to `tolerance`, on each inclusion probability."""
     rungs = evidence.coefficients() * np.column_stack([POWERS, np.ones(len(POWERS)), POWERS])
-    ladders = [TemperedChains.at_random(products, rungs, rng) for _ in range(CHAINS)]
-    affordable = max(max_steps // (CHAINS * ladders[0].steps_per_round), 4)
+    samplers = [TemperedChains.at_random(products, rungs, rng) for _ in range(CHAINS)]
+    affordable = max(max_steps // (CHAINS * samplers[0].steps_per_round), 4)
     visited, converged = np.zeros((CHAINS, 0, len(products) - 1), bool), False
     while not converged and (done := visited.shape[1]) < affordable:
         rounds = min(max(FIRST_ROUNDS, done // 2), affordable - done)
-        visited = np.concatenate([visited, [ladder.run(rounds)[:, 0] for ladder in ladders]], axis=1)
+        visited = np.concatenate([visited, [it.run(rounds)[:, 0] for it in samplers]], axis=1)
         sample = visited[:, visited.shape[1] // 5 :]
         error = float(sample.mean(axis=1).std(axis=0, ddof=1).max() / np.sqrt(CHAINS))
         if error <= tolerance or visited.shape[1] == affordable:
@@ -323,7 +327,7 @@ def sample_models(
     facts = {
         "search": "mc3",
         "converged": converged,
-        "steps": visited.shape[1] * CHAINS * ladders[0].steps_per_round,
+        "steps": visited.shape[1] * CHAINS * samplers[0].steps_per_round,
         "inclusion_error": error,
         "chains_at_best_model": agreeing,
     }
@@ -366,7 +370,6 @@ def survey(products: Floats, evidences: Sequence[GPrior]) -> list[Subsets]:
         models, unexplained = _every_subset(products)
         weights = [probabilities(it.log(unexplained, models.sum(axis=1))) for it in evidences]
         return [_counted(rng.choice(models, 4 * SURVEY_ROUNDS, p=it)) for it in weights]
-    visited = TemperedChains.at_random(products, np.array([it.coefficients() for it in evidences]), rng).run(
-        SURVEY_ROUNDS
-    )
+    rungs = np.array([it.coefficients() for it in evidences])
+    visited = TemperedChains.at_random(products, rungs, rng).run(SURVEY_ROUNDS)
     return [_counted(visited[SURVEY_ROUNDS // 5 :, rung]) for rung in range(len(evidences))]

@@ -1,15 +1,9 @@
 """Settings for the weather terms of a panel model."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, ValidationError, WrapValidator, model_validator
 
 from cropyield_cli.study.base import Celsius, Section, Texts
 
@@ -27,7 +21,7 @@ def factors(term: str) -> list[str]:
     return [part.removesuffix("^2") for part in term.split(":") for _ in range(1 + part.endswith("^2"))]
 
 
-def _search_or_degrees(given: object, validate: ValidatorFunctionWrapHandler) -> object:
+def _search_or_degrees(given: object, validate: Callable[[object], object]) -> object:
     try:
         return validate(given)
     except ValidationError:
