@@ -38,6 +38,8 @@ class Family:
     uses_past_yields: bool = False
     chooses_terms: bool = False
     """The family has terms of its own, whatever `terms` says."""
+    single_precision: bool = False
+    """Whether its design works on weather in single precision, as the tables store it."""
     response_curves: bool = True
     validated: bool = True
     """Whether it can predict single years: those held out, and those of the outlook."""
@@ -63,6 +65,7 @@ FAMILIES = {
         design="models.default.design:DefaultDesign",
         diagnostics={"penalty": ("Penalty", ".3g"), "recipe": ("Recipe", ".0f")},
         chooses_terms=True,
+        single_precision=True,
     ),
     "trend": Family(least_squares.TrendModel, "Least squares", "models.least_squares:fit_trend", uses_weather=False),
     "ols": Family(least_squares.OlsModel, "Least squares", "models.least_squares:fit_ols"),
