@@ -27,7 +27,7 @@ from benchmarks.harness import (
 from cropyield_cli.models.least_squares import fit_ols
 from cropyield_cli.models.panel import Panel
 from cropyield_cli.models.regression import Regression
-from cropyield_cli.models.selection.family import fit_bma
+from cropyield_cli.models.selection.family import fit_subset_model
 from cropyield_cli.study.families.least_squares import OlsModel
 from cropyield_cli.study.families.selection import BmaModel
 from cropyield_cli.study.families.terms import Terms
@@ -54,10 +54,10 @@ def write_rows(panel: Panel, path: Path) -> None:
 
 def own_search(panel: Panel) -> None:
     settings = BmaModel(family="bma", terms=M4, errors="independent")
-    fit_bma(panel, settings, fit_options(draws=100, final=False))
+    fit_subset_model(panel, settings, fit_options(draws=100, final=False))
     for seed in range(1, RUNS + 1):
         started = time.process_time()
-        fit = fit_bma(panel, settings, fit_options(seed, draws=100))
+        fit = fit_subset_model(panel, settings, fit_options(seed, draws=100))
         print(fit.facts["steps"], time.process_time() - started, *fit.by_term["inclusion"])
 
 

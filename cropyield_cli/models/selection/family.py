@@ -62,7 +62,8 @@ def fit_lasso(panel: Panel, settings: LassoModel, options: FitOptions) -> Fit:
     return regression.described(replace(fit, facts=facts, tables=tables))
 
 
-def fit_bma(panel: Panel, settings: SubsetModel, options: FitOptions) -> Fit:
+def fit_subset_model(panel: Panel, settings: SubsetModel, options: FitOptions) -> Fit:
+    """`bvs` or `bma`, as the type of the settings says."""
     candidates = Candidates.of(Regression.for_terms(panel, settings, options), settings, options)
     if settings.errors == "independent":
         return _Chosen.of(candidates, settings, 1.0, options).with_independent_errors(options)
@@ -71,9 +72,6 @@ def fit_bma(panel: Panel, settings: SubsetModel, options: FitOptions) -> Fit:
     chosen = _Chosen.of(candidates, settings, float(temperings[tuning.best]), options)
     fit = chosen.with_year_shocks(tuning.residuals[tuning.best], options)
     return replace(fit, tables=fit.tables | {"tuning": pd.DataFrame({"tempering": temperings, "rmse": tuning.rmse})})
-
-
-fit_bvs = fit_bma  # the type of the settings tells them apart
 
 
 def _temperings(candidates: Candidates) -> Floats:

@@ -53,6 +53,8 @@ def load(name: str) -> Any:
     return resolve_name(f"cropyield_cli.{name}")
 
 
+_FIT_SUBSETS = "models.selection.family:fit_subset_model"
+_PENALTY = {"penalty": ("Penalty", ".3g")}
 _SAMPLER = {"waic": ("WAIC", ",.0f"), "ess_min": ("Least ESS", ",.0f"), "rhat_max": ("Largest R-hat", ".3f")}
 _SUBSETS = {"tempering": ("Tempering", ".3g"), "converged": ("Converged", "")}
 
@@ -63,7 +65,7 @@ FAMILIES = {
         "models.default.fit:fit_default",
         fit_without_weather="models.default.fit:fit_default",
         design="models.default.design:DefaultDesign",
-        diagnostics={"penalty": ("Penalty", ".3g"), "recipe": ("Recipe", ".0f")},
+        diagnostics=_PENALTY | {"recipe": ("Recipe", ".0f")},
         chooses_terms=True,
         single_precision=True,
     ),
@@ -72,18 +74,9 @@ FAMILIES = {
     "long-differences": Family(
         least_squares.LongDifferencesModel, "Long differences", "models.long_differences:fit", validated=False
     ),
-    "lasso": Family(
-        selection.LassoModel,
-        "LASSO",
-        "models.selection.family:fit_lasso",
-        diagnostics={"penalty": ("Penalty", ".3g")},
-    ),
-    "bvs": Family(
-        selection.BvsModel, "The most probable set of terms", "models.selection.family:fit_bvs", diagnostics=_SUBSETS
-    ),
-    "bma": Family(
-        selection.BmaModel, "Bayesian model averaging", "models.selection.family:fit_bma", diagnostics=_SUBSETS
-    ),
+    "lasso": Family(selection.LassoModel, "LASSO", "models.selection.family:fit_lasso", diagnostics=_PENALTY),
+    "bvs": Family(selection.BvsModel, "The most probable set of terms", _FIT_SUBSETS, diagnostics=_SUBSETS),
+    "bma": Family(selection.BmaModel, "Bayesian model averaging", _FIT_SUBSETS, diagnostics=_SUBSETS),
     "county-intercepts": Family(
         spatial.CountyInterceptsModel,
         "Hierarchical region intercepts",
