@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import CROPYIELD, measure, print_table, scratch
+from benchmarks.harness import CROPYIELD, REPEATS, measure, print_table, scratch
 from tests.simulate.yield_layouts import nass_rows
 
 COUNTIES = [f"{state:02}{county:03}" for state in range(1, 21) for county in range(1, 101, 2)]
@@ -62,11 +62,11 @@ def compare(lines: int) -> list[list[str]]:
     folder = scratch(f"nass-bulk-{lines}")
     if not (folder / "study.yaml").exists():
         simulate(folder, lines)
-    ours = measure([*CROPYIELD, "ingest", folder / "study.yaml", "--output", folder / "out", "--force"])
+    ours = measure([*CROPYIELD, "ingest", folder / "study.yaml", "--output", folder / "out", "--force"], REPEATS)
     script = [sys.executable, "-c", PLAIN_PANDAS, folder / "qs.crops.txt.gz", folder / "peer.parquet"]
-    costs = {"cropyield ingest": ours, "pandas, the nine columns needed": measure([*script, *USED_COLUMNS])}
+    costs = {"cropyield ingest": ours, "pandas, the nine columns needed": measure([*script, *USED_COLUMNS], REPEATS)}
     if lines <= 2_000_000:  # beyond that it needs several gigabytes
-        costs["pandas, every column"] = measure(script)
+        costs["pandas, every column"] = measure(script, REPEATS)
     found, expected = (pd.read_parquet(folder / it) for it in ("out/ingest/yields.parquet", "peer.parquet"))
     np.testing.assert_array_equal(found.to_numpy(), expected.to_numpy())
     return [

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import CROPYIELD, measure, print_table, python_peer, reference_folder, scratch
+from benchmarks.harness import CROPYIELD, REPEATS, measure, print_table, python_peer, reference_folder, scratch
 from cropyield_cli.geometry import Sites, place_sites
 from cropyield_cli.ingest.stations.interpolate import estimate, link_stations, site_neighbours
 
@@ -15,11 +15,11 @@ LIMIT_KM = 150
 
 
 def costs(study: Path, weather: Path, out: Path) -> None:
-    whole = measure([*CROPYIELD, "run", study, "--output", out / "whole", "--force"], repeats=3)
+    whole = measure([*CROPYIELD, "run", study, "--output", out / "whole", "--force"], REPEATS)
     years = f"years={list(PEER_YEARS)}"
-    short = measure([*CROPYIELD, "ingest", study, "--output", out / "short", "--force", "--set", years], repeats=3)
+    short = measure([*CROPYIELD, "ingest", study, "--output", out / "short", "--force", "--set", years], REPEATS)
     script, regions = Path(__file__).with_name("stations_peer.py"), out / "short/ingest/regions.parquet"
-    peer = measure([python_peer("metpy", "metpy", "pyarrow"), script, weather, regions, *PEER_YEARS])
+    peer = measure([python_peer("metpy", "metpy", "pyarrow"), script, weather, regions, *PEER_YEARS], REPEATS)
     rows = {"whole study, 37 years": whole, "ingest, 2 years": short, "MetPy's inverse distance, 2 years": peer}
     print_table(
         ["Job", "Wall, s", "CPU, s", "Peak, MB"],
