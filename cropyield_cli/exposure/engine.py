@@ -25,7 +25,7 @@ from cropyield_cli.exposure.seasons import Window
 from cropyield_cli.exposure.transforms import Transform
 from cropyield_cli.exposure.weights.tiles import Shares, Tile, cut_into_tiles
 from cropyield_cli.threads import in_order
-from cropyield_cli.variables import CORE, RAIN, TEMPERATURES
+from cropyield_cli.variables import CORE, RAIN, TEMPERATURES, TMAX, TMIN
 
 BATCH_VALUES = 2**18
 """Of one variable, decoded at a time: few enough to stay in the processor's cache."""
@@ -146,12 +146,10 @@ class Pass:
 
         def of_tile(tile: Tile) -> Days:
             sums = {name: np.zeros((2, len(dates), len(tile.regions)), np.float32) for name in plan.ways}
-            batches, entries = batches_of(tile, 0, len(dates)), (tile.shares.weight, tile.slot, tile.starts)
+            batches = batches_of(tile, 0, len(dates))
             for days, weather in zip(batches, plan.read(tile, TileReader(feed, tile.shares), batches), strict=True):
                 for name, values in weather.items():
-                    kernels.add_plain(
-                        values, *entries, sums[name], np.arange(days.start, days.stop), kernels.new_scratch()
-                    )
+                    kernels.add_plain(values, tile.shares.weight, tile.starts, sums[name], days.start)
             return sums
 
         totals = {name: np.zeros((2, len(dates), self.regions), np.float32) for name in plan.ways}
@@ -180,7 +178,7 @@ class Pass:
     ) -> list[_TilePart]:
         window, feed, impossible = plan.window, self.run.feed, reader.impossible
         borrows_rain = RAIN in plan.own.by_region and not plan.spare
-        each = [_TileSums(tile, window, self.measures, variant, by_day=borrows_rain) for variant in variants]
+        each = [_TileSums(tile, window, self.measures, variant) for variant in variants]
         probed = tile.probes if any(variant.probed for variant in variants) else tile.probes[:0]
         sample = np.empty((len(probed), 2, len(window.dates)), np.float32)
         batches, spare_reader = batches_of(tile, 0, window.lead, len(window.dates)), TileReader(feed, tile.shares)
@@ -211,67 +209,39 @@ class Pass:
 
 
 class _TileSums:
-    """A tile's (row, step, slot) weighted sums under one variant.
+    """A tile's (row, day, slot) weighted sums under one variant. A day's mean is over the cells with data on it."""
 
-    A step is a day, since a region's mean is taken over the cells that have data on it. Where each region is a
-    single place, there is no such mean, and days are added straight to their periods if all regions share those.
-    """
-
-    def __init__(self, tile: Tile, window: Window, measures: Measures, variant: Variant, by_day: bool) -> None:
+    def __init__(self, tile: Tile, window: Window, measures: Measures, variant: Variant) -> None:
         self._tile, self._window, self._measures, self._variant = tile, window, measures, variant
-        self._entries: tuple[Reals, Indices, Indices] = (tile.shares.weight, tile.slot, tile.starts)
-        self._region, self._scratch = tile.regions[tile.slot], kernels.new_scratch()
-        self._thresholds = np.array([*measures.above, *measures.below], np.float32)
-        self._sides = np.array([1] * len(measures.above) + [-1] * len(measures.below), np.float32)
-        are_places = len(tile.slot) == len(tile.regions) and tile.whole.all() and (tile.shares.weight == 1).all()
-        self._periods = variant.season.shared_bounds(window) if are_places and not by_day else None
-        self._step = np.arange(-window.lead, window.days)
-        if self._periods:
-            self._step[:] = -1
-            for period, (begin, end) in enumerate(zip(*self._periods, strict=True)):
-                self._step[window.lead + begin : window.lead + end] = period
-        shape = len(self._periods[0]) if self._periods else window.days, len(tile.regions)
-        self.values = np.zeros((measures.size, *shape), np.float32)
-        self._complete = np.zeros((2, *shape) if self._periods else (0, 0, 0), np.float32)
+        self._region = tile.regions[tile.slot]
+        self.values = np.zeros((measures.size, window.days, len(tile.regions)), np.float32)
         if WATER in measures.groups:
             lat = np.radians(tile.shares.lat)
             self._ground: Reals = np.stack([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2)])
             self._soil_starts = variant.season.timing.opens(self._region, window)
 
     def add(self, days: slice, weather: Days) -> None:
-        measures, steps = self._measures, self._step[days]
+        measures, first = self._measures, days.start - self._window.lead
         for transform in self._variant.transforms:
             weather = transform.apply(weather, self._window.dates[days], self._region)
-        tmin, tmax = weather["tmin"], weather["tmax"]
+        tmin, tmax, entries = weather[TMIN], weather[TMAX], (self._tile.shares.weight, self._tile.starts)
 
-        def into(group: str) -> tuple[Reals, Indices, kernels.Scratch]:
-            return self.values[measures.groups[group]], steps, self._scratch
+        def into(group: str) -> tuple[Reals, int]:
+            return self.values[measures.groups[group]], first
 
         if WATER in measures.groups and RAIN in weather:
             rain, sun, hot = weather[RAIN], self._window.sun[days], np.float32(measures.dry_heat_above)
             if days.start < self._soil_starts.max():
                 rain = np.where(np.arange(days.start, days.stop)[:, None] < self._soil_starts, np.nan, rain)
-            kernels.add_water(tmin, tmax, rain, sun, *self._entries, self._ground, hot, *into(WATER))
-        if days.start >= self._window.lead:
-            degree_days = (self._thresholds, self._sides, measures.edges.start)
-            kernels.add_heat(tmin, tmax, *self._entries, *degree_days, *into(HEAT))
+            kernels.add_water(tmin, tmax, rain, sun, *entries, self._ground, hot, *into(WATER))
+        if first >= 0:
+            kernels.add_heat(tmin, tmax, *entries, *measures.heat, *into(HEAT))
             for name in (*[RAIN] * (RAIN in weather), *measures.further):
                 values = weather[name] if name in weather else getattr(derived, name)(weather)
-                kernels.add_plain(values, *self._entries, *into(name))
-            if self._periods and self._counter is None:
-                kernels.add_plain(tmin + tmax + weather[RAIN], *self._entries, self._complete, steps, self._scratch)
+                kernels.add_plain(values, *entries, *into(name))
 
     def by_period(self) -> PeriodSums:
-        if self._periods is None:
-            return PeriodSums.of(self.values, self._tile.regions, self._window, self._variant.season, self._measures)
-        complete = self.values[self._measures.groups[self._counter]] if self._counter else self._complete
-        return PeriodSums.of_places(self.values, complete[0], self._periods[0], self._window, self._variant.season)
-
-    @property
-    def _counter(self) -> str | None:
-        """The group, if any, that has data on just the days that have all of the source's temperatures and rain."""
-        held = self._measures.held
-        return held[0] if len(held) == 1 else WATER if WATER in self._measures.groups else None
+        return PeriodSums.of(self.values, self._tile.regions, self._window, self._variant.season, self._measures)
 
 
 class YearSums:

@@ -1,11 +1,9 @@
-"""Cells' days to regions' days: each cell is transformed, weighted and added to its region.
+"""Cells' days to regions' days: each cell is measured, weighted and added to its region.
 
-An entry is one cell's part in one region. Entries are sorted by region, `slot` is each one's region, and region k has
-the entries from `starts[k]` to `starts[k + 1]`. Weather is (day, entry), with NaN for missing. Each kernel adds to
-`sums`, which is (row, step, slot), at the step that `at` gives for each day; row 0 is the weight that had data.
+An entry is one cell's part in one region. Entries are sorted by region, and region k has those from `starts[k]` to
+`starts[k + 1]`. Weather is (day, entry), with NaN for missing. Each kernel adds to `sums`, which is (row, day, region),
+from its day `first` on; row 0 is the weight that had data.
 """
-
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,156 +13,125 @@ from cropyield_cli.exposure.formulas import (
     HALF,
     ONE,
     ZERO,
+    Real,
     bucket,
     degree_days,
     evaporation,
     larger,
+    ordered,
     per_amplitude,
     share_above,
     smaller,
 )
-from cropyield_cli.exposure.lanes import vectorised
+from cropyield_cli.exposure.lanes import WIDTH, Lanes, formula, least, load, most, same, store, total, vectorised, where
 
 Reals = NDArray[np.float32]
 Indices = NDArray[np.int64]
-Scratch = NDArray[np.void]
 Days = dict[str, Reals]
 """(day, entry) weather by variable."""
 BLOCK = 256
 """Entries worked on together: few enough to stay in the first cache, and to span few bins."""
-FAR = np.float32(999)
-_WEATHER = ("low", "high", "inverse", "present", "swapped", "values", "rest")
-_WATER = ("sine", "cosine", "soil", "share", "deficit", "surplus", "dry_heat", "demand")
-# Fields of one record lie at fixed distances, so the compiler can see that they never overlap, and vectorises.
-_SCRATCH = np.dtype([(name, np.float32, BLOCK + 16) for name in _WEATHER + _WATER], align=True)
+FAR = Real(999)
 
 
-def new_scratch() -> Scratch:
-    return np.empty(1, _SCRATCH)
-
-
-@vectorised
-def _fold(values: Reals, count: int, starts: Indices, begin: int, sums: Reals) -> None:
-    """Adds a block's values to the regions that it touches, whose `starts` and `sums` are given."""
-    if len(sums) == count:
-        for entry in range(count):
-            sums[entry] += values[entry]
-        return
-    for region in range(len(sums)):
-        own = values[max(starts[region] - begin, 0) : min(starts[region + 1] - begin, count)]
-        total = ZERO
-        for entry in range(len(own)):
-            total += own[entry]
-        sums[region] += total
-
-
-@vectorised
-def _prepare(tmin: Reals, tmax: Reals, weight: Reals, work: Any) -> None:
-    """Puts a day's temperatures in order. An entry without them weighs nothing."""
-    for entry in range(len(weight)):
-        first, second, own = tmin[entry], tmax[entry], weight[entry]
-        present = not np.isnan(first + second)
-        low, high = smaller(first, second) if present else ZERO, larger(first, second) if present else ZERO
-        work.low[entry], work.high[entry], work.inverse[entry] = low, high, per_amplitude(low, high)
-        work.present[entry] = own if present else ZERO
-        work.swapped[entry] = own if first > second else ZERO
-
-
-@vectorised
-def _add_bins(
-    work: Any, count: int, starts: Indices, begin: int, lowest_edge: int, sums: Reals, day: int, left: int, right: int
-) -> None:
-    """Bin k ends at the edge lowest_edge + k. Only those that the block's temperatures reach are visited."""
-    coldest, hottest = np.int32(FAR), np.int32(-FAR)
-    for entry in range(count):
-        low, high, present = work.low[entry], work.high[entry], work.present[entry]
-        coldest = min(coldest, np.int32(np.floor(low if present > ZERO else FAR)))
-        hottest = max(hottest, np.int32(np.floor(high if present > ZERO else -FAR)))
-        work.rest[entry] = present
-    last = min(max(int(hottest) + 1 - lowest_edge, 0), len(sums) - 1)
-    for row in range(max(int(coldest) + 1 - lowest_edge, 0), last):
-        edge = np.float32(lowest_edge + row)
-        for entry in range(count):
-            share = share_above(work.low[entry], work.high[entry], work.inverse[entry], edge)
-            above = work.present[entry] * share
-            work.values[entry], work.rest[entry] = work.rest[entry] - above, above
-        _fold(work.values[:], count, starts, begin, sums[row, day, left:right])
-    _fold(work.rest[:], count, starts, begin, sums[last, day, left:right])
-
-
-@vectorised
 def add_heat(
     tmin: Reals,
     tmax: Reals,
     weight: Reals,
-    slot: Indices,
     starts: Indices,
     thresholds: Reals,
     sides: Reals,
     lowest_edge: int,
     sums: Reals,
-    at: Indices,
-    scratch: Scratch,
+    first: int,
 ) -> None:
-    """Rows: weight, swapped weight, mean temperature, degree days for each threshold, then any bins."""
-    work, bins = scratch[0], sums[3 + len(thresholds) :]
-    for begin in range(0, len(weight), BLOCK):
-        end = min(begin + BLOCK, len(weight))
-        count, left, right = end - begin, slot[begin], slot[end - 1] + 1
-        own = starts[left:]
-        for day in range(len(tmin)):
-            if at[day] < 0:
-                continue
-            _prepare(tmin[day, begin:end], tmax[day, begin:end], weight[begin:end], work)
-            for entry in range(count):
-                work.values[entry] = work.present[entry] * HALF * (work.low[entry] + work.high[entry])
-            for row, values in enumerate((work.present[:], work.swapped[:], work.values[:])):
-                _fold(values, count, own, begin, sums[row, at[day], left:right])
-            for row in range(len(thresholds)):
-                threshold, side = thresholds[row], sides[row]
-                for entry in range(count):
-                    excess = degree_days(work.low[entry], work.high[entry], work.inverse[entry], threshold, side)
-                    work.values[entry] = work.present[entry] * excess
-                _fold(work.values[:], count, own, begin, sums[3 + row, at[day], left:right])
-            if len(bins):
-                _add_bins(work, count, own, begin, lowest_edge, bins, at[day], left, right)
+    """Rows: weight, swapped weight, mean temperature, degree days for each threshold, then any bins.
+
+    Bin k ends at the edge `lowest_edge + k`.
+    """
+    _add_heat(tmin, tmax, weight, starts, thresholds, sides, lowest_edge, sums, first, np.empty((4, BLOCK), np.float32))
 
 
 @vectorised
-def add_plain(
-    weather: Reals, weight: Reals, slot: Indices, starts: Indices, sums: Reals, at: Indices, scratch: Scratch
+def _add_heat(
+    tmin: Reals,
+    tmax: Reals,
+    weight: Reals,
+    starts: Indices,
+    thresholds: Reals,
+    sides: Reals,
+    lowest_edge: int,
+    sums: Reals,
+    first: int,
+    scratch: Reals,
 ) -> None:
+    lows, highs, inverses, weights = scratch[0], scratch[1], scratch[2], scratch[3]
+    bins = sums[3 + len(thresholds) :]
+    for day in range(len(tmin)):
+        for region in range(len(starts) - 1):
+            for begin in range(starts[region], starts[region + 1], BLOCK):
+                end, step = min(begin + BLOCK, starts[region + 1]), first + day
+                present = swapped = warmth = same(0)
+                coldest, hottest = same(FAR), same(-FAR)
+                for entry in range(begin, end, WIDTH):
+                    night, noon = load(tmin[day], entry, end), load(tmax[day], entry, end)
+                    low, high, own = ordered(night, noon, load(weight, entry, end))
+                    present += own
+                    swapped += where(night > noon, own, ZERO)
+                    warmth += own * (low + high)
+                    coldest = where(own > ZERO, smaller(low, coldest), coldest)
+                    hottest = where(own > ZERO, larger(high, hottest), hottest)
+                    place = entry - begin
+                    store(lows, place, place + WIDTH, low)
+                    store(highs, place, place + WIDTH, high)
+                    store(inverses, place, place + WIDTH, per_amplitude(low, high))
+                    store(weights, place, place + WIDTH, own)
+                rest = total(present)
+                sums[0, step, region] += rest
+                sums[1, step, region] += total(swapped)
+                sums[2, step, region] += HALF * total(warmth)
+                for row in range(len(thresholds)):
+                    excess = same(0)
+                    for place in range(0, end - begin, WIDTH):
+                        low, high, inverse, own = _held(scratch, place)
+                        excess += own * degree_days(low, high, inverse, thresholds[row], sides[row])
+                    sums[3 + row, step, region] += total(excess)
+                if len(bins):  # only those that the block's temperatures reach are visited
+                    last = min(max(int(np.floor(most(hottest))) + 1 - lowest_edge, 0), len(bins) - 1)
+                    for row in range(max(int(np.floor(least(coldest))) + 1 - lowest_edge, 0), last):
+                        above = same(0)
+                        for place in range(0, end - begin, WIDTH):
+                            low, high, inverse, own = _held(scratch, place)
+                            above += own * share_above(low, high, inverse, Real(lowest_edge + row))
+                        bins[row, step, region] += rest - total(above)
+                        rest = total(above)
+                    bins[last, step, region] += rest
+
+
+@formula
+def _held(scratch: Reals, place: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    stop = place + WIDTH
+    return (
+        load(scratch[0], place, stop),
+        load(scratch[1], place, stop),
+        load(scratch[2], place, stop),
+        load(scratch[3], place, stop),
+    )
+
+
+@vectorised
+def add_plain(weather: Reals, weight: Reals, starts: Indices, sums: Reals, first: int) -> None:
     """Rows: weight, and the variable as it is."""
-    work = scratch[0]
     for day in range(len(weather)):
-        for begin in range(0, len(weight) if at[day] >= 0 else 0, BLOCK):
-            end = min(begin + BLOCK, len(weight))
-            count, left, right = end - begin, slot[begin], slot[end - 1] + 1
-            given, weights = weather[day, begin:end], weight[begin:end]
-            for entry in range(count):
-                value, own = given[entry], weights[entry]
-                work.present[entry] = own if value == value else ZERO
-                work.values[entry] = own * value if value == value else ZERO
-            _fold(work.present[:], count, starts[left:], begin, sums[0, at[day], left:right])
-            _fold(work.values[:], count, starts[left:], begin, sums[1, at[day], left:right])
-
-
-@vectorised
-def _run_bucket(rain: Reals, height: np.float32, swing: np.float32, hot: np.float32, work: Any) -> None:
-    """One day. Where anything is missing, the soil stays as it was."""
-    for entry in range(len(rain)):
-        low, high, soil, present = work.low[entry], work.high[entry], work.soil[entry], work.present[entry]
-        weight = present if rain[entry] == rain[entry] else ZERO
-        demand = evaporation(low, high, work.sine[entry] * height, work.cosine[entry] * swing)
-        after, unmet, spilt = bucket(soil, rain[entry], demand)
-        share = after * (ONE / CAPACITY)
-        work.soil[entry] = after if weight > ZERO else soil
-        work.present[entry] = weight
-        work.share[entry] = weight * share
-        work.deficit[entry] = weight * unmet
-        work.surplus[entry] = weight * spilt
-        work.dry_heat[entry] = weight * (ONE - share) * degree_days(low, high, work.inverse[entry], hot, ONE)
-        work.demand[entry] = weight * demand
+        for region in range(len(starts) - 1):
+            present = amount = same(0)
+            end = starts[region + 1]
+            for entry in range(starts[region], end, WIDTH):
+                value, own = load(weather[day], entry, end), load(weight, entry, end)
+                present += where(value == value, own, ZERO)
+                amount += where(value == value, own * value, ZERO)
+            sums[0, first + day, region] += total(present)
+            sums[1, first + day, region] += total(amount)
 
 
 @vectorised
@@ -174,30 +141,38 @@ def add_water(
     rain: Reals,
     sun: Reals,
     weight: Reals,
-    slot: Indices,
     starts: Indices,
     ground: Reals,
-    hot: np.float32,
+    hot: Real,
     sums: Reals,
-    at: Indices,
-    scratch: Scratch,
+    first: int,
 ) -> None:
-    """Rows: weight, soil water, deficit, surplus, dry heat, demand. Days without a step only spin the soil up.
+    """Rows: weight, soil water, deficit, surplus, dry heat, demand. Days before day 0 only spin the soil up.
 
-    `ground` holds each entry's sine and cosine of latitude, and the water in its soil, which is carried on.
+    `ground` holds each entry's sine and cosine of latitude, and the water in its soil, which is carried on. Where
+    anything is missing, the soil stays as it was.
     """
-    work = scratch[0]
-    rows = (work.present[:], work.share[:], work.deficit[:], work.surplus[:], work.dry_heat[:], work.demand[:])
-    for begin in range(0, len(weight), BLOCK):
-        end = min(begin + BLOCK, len(weight))
-        count, left, right = end - begin, slot[begin], slot[end - 1] + 1
-        sine, cosine, soil = ground[0, begin:], ground[1, begin:], ground[2, begin:]
-        for entry in range(count):
-            work.sine[entry], work.cosine[entry], work.soil[entry] = sine[entry], cosine[entry], soil[entry]
-        for day in range(len(tmin)):
-            _prepare(tmin[day, begin:end], tmax[day, begin:end], weight[begin:end], work)
-            _run_bucket(rain[day, begin:end], sun[day, 0], sun[day, 1], hot, work)
-            for row in range(len(rows) if at[day] >= 0 else 0):
-                _fold(rows[row], count, starts[left:], begin, sums[row, at[day], left:right])
-        for entry in range(count):
-            soil[entry] = work.soil[entry]
+    sine, cosine, soils = ground[0], ground[1], ground[2]
+    for day in range(len(tmin)):
+        step, height, swing = first + day, sun[day, 0], sun[day, 1]
+        for region in range(len(starts) - 1):
+            present = water = deficit = surplus = dry_heat = demanded = same(0)
+            end = starts[region + 1]
+            for entry in range(starts[region], end, WIDTH):
+                fallen, before = load(rain[day], entry, end), load(soils, entry, end)
+                own = where(fallen == fallen, load(weight, entry, end), ZERO)
+                low, high, own = ordered(load(tmin[day], entry, end), load(tmax[day], entry, end), own)
+                demand = evaporation(low, high, load(sine, entry, end) * height, load(cosine, entry, end) * swing)
+                soil, unmet, spilt = bucket(before, fallen, demand)
+                store(soils, entry, end, where(own > ZERO, soil, before))
+                if step >= 0:
+                    share = soil * (ONE / CAPACITY)
+                    present += own
+                    water += own * share
+                    deficit += own * unmet
+                    surplus += own * spilt
+                    dry_heat += own * (ONE - share) * degree_days(low, high, per_amplitude(low, high), hot, ONE)
+                    demanded += own * demand
+            if step >= 0:
+                for row, lanes in enumerate((present, water, deficit, surplus, dry_heat, demanded)):
+                    sums[row, step, region] += total(lanes)

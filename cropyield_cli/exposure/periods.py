@@ -12,7 +12,7 @@ from cropyield_cli.exposure.formulas import ONE, TINY, ZERO, larger, smaller
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
 from cropyield_cli.exposure.lanes import vectorised
 from cropyield_cli.exposure.measures import HEAT, SWAPPED, Measures
-from cropyield_cli.exposure.seasons import YEAR, Bounds, FixedDates, Timing, Window, as_number
+from cropyield_cli.exposure.seasons import YEAR, Bounds, Timing, Window, as_number
 from cropyield_cli.study.exposure import Exposure, Parts
 from cropyield_cli.variables import RAIN, TEMPERATURES
 
@@ -96,13 +96,6 @@ class SeasonPlan:
         first, stop = self.timing.bounds(weather, regions, window)
         return SeasonDays(first, stop, *self.periods.bounds(first, stop, window))
 
-    def shared_bounds(self, window: Window) -> Bounds | None:
-        """(period,) the bounds, if they are the same in every region and known before the weather is."""
-        if not (isinstance(self.timing, FixedDates) and self.timing.is_shared):
-            return None
-        begin, end = self.periods.bounds(np.zeros(1, np.int64), np.full(1, window.days), window)
-        return begin[:, 0], end[:, 0]
-
 
 @dataclass(frozen=True)
 class SeasonDays:
@@ -139,13 +132,6 @@ class PeriodSums(SeasonDays):
         if len(swapping := np.flatnonzero(tallies[SWAPPED_DAYS].any(axis=0))):
             first_swap[swapping] = (sums[SWAPPED][:, swapping] > 0).argmax(axis=0)
         return cls(**vars(days), totals=totals, tallies=tallies, first_swap=first_swap)
-
-    @classmethod
-    def of_places(cls, totals: Reals, complete: Reals, begin: Indices, window: Window, season) -> Self:
-        first, swapped = np.zeros(totals.shape[2], np.int64), totals[SWAPPED]
-        first_swap = begin[(swapped > 0).argmax(axis=0)] * swapped.any(axis=0) if swapped.any() else first.copy()
-        days = season.days(None, first, window)
-        return cls(**vars(days), totals=totals, tallies=np.stack([complete, complete, swapped]), first_swap=first_swap)
 
     def take_in(self, other: "PeriodSums", regions: Indices, own: Indices | slice = slice(None)) -> None:
         for field in fields(self):

@@ -14,9 +14,8 @@ def one_day(tmin, tmax, thresholds):
     """Degree days and hours in the bins."""
     sums = np.zeros((3 + len(thresholds) + len(EDGES) + 1, 1, 1), np.float32)
     weather = np.float32([[[tmin]], [[tmax]]])
-    zero, sides = np.zeros(1, np.int64), np.ones(len(thresholds), np.float32)
-    entries = (np.ones(1, np.float32), zero, np.arange(2))
-    kernels.add_heat(*weather, *entries, np.float32(thresholds), sides, -5, sums, zero, kernels.new_scratch())
+    entries, sides = (np.ones(1, np.float32), np.arange(2)), np.ones(len(thresholds), np.float32)
+    kernels.add_heat(*weather, *entries, np.float32(thresholds), sides, -5, sums, 0)
     return sums[3 : 3 + len(thresholds)].ravel(), 24 * sums[3 + len(thresholds) :].ravel()
 
 
