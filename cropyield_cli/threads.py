@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -29,6 +30,21 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterator[Item], workers: int) -> Iterator[Item]:
+    """The same items. Given a second worker, the next ones are made while this one is used."""
+    if workers == 1:
+        yield from items
+        return
+    pool = ThreadPoolExecutor(1)
+    try:
+        pending = deque(pool.submit(list, islice(items, 1)) for _ in range(2))
+        while made := pending.popleft().result():
+            pending.append(pool.submit(list, islice(items, 1)))
+            yield made[0]
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -1,7 +1,10 @@
 """Small studies of tables, run through ingest."""
 
+import numpy as np
 import pandas as pd
+import xarray as xr
 
+from cropyield_cli.artifacts.daily import DailyWeather
 from cropyield_cli.store.draft import read_stamp
 from tests.running import run_study, write_study
 
@@ -28,3 +31,11 @@ def reasons(output, source="yields"):
     """The count for each reason."""
     excluded = pd.read_parquet(output / "excluded.parquet")
     return excluded[excluded["source"] == source].groupby("reason")["count"].sum().to_dict()
+
+
+def read_daily(path):
+    """As a user would open it."""
+    with xr.open_dataset(path) as file:
+        values = {name: it.to_numpy().astype(np.float32) for name, it in file.items() if it.ndim == 2}
+        sites = file["region"].to_numpy().astype(str), file["weight"].to_numpy(), file["lat"].to_numpy()
+        return DailyWeather(file["time"].to_numpy().astype("datetime64[D]"), *sites, values)

@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropyield_cli.store.draft import Draft
+from cropyield_cli.threads import NETCDF_LOCK, in_order
 from cropyield_cli.variables import variable
 
 DAYS_BEFORE = 365
 """Days kept before the first harvest year: for seasons across New Year, and to spin up the water balance."""
+NO_STEPS = -32768
+"""NaN, in a variable that is stored as whole steps."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,10 @@ def daily_files(path_of: Callable[[str], Path], name: str) -> dict[str, Path]:
     return dict(zip(members, map(path_of, _artifacts(name, members)), strict=True))
 
 
-def write_daily(draft: Draft, artifact: str, weather: DailyWeather) -> None:
-    with netCDF4.Dataset(draft.path(artifact), "w") as file:
+def write_daily(draft: Draft, artifact: str, weather: DailyWeather, workers: int = 1) -> None:
+    steps = in_order(lambda it: _step_of(*it), weather.values.items(), workers)
+    with NETCDF_LOCK, netCDF4.Dataset(draft.path(artifact), "w") as file:
+        file.set_fill_off()
         file.setncatts(draft.stamp({it: variable(it).unit for it in weather.values}))
         file.createDimension("time", len(weather.dates))
         file.createDimension("site", len(weather.region))
@@ -61,15 +66,38 @@ def write_daily(draft: Draft, artifact: str, weather: DailyWeather) -> None:
         file.createVariable("region", str, ("site",))[:] = weather.region.astype(object)
         file.createVariable("weight", "f8", ("site",))[:] = weather.weight
         file.createVariable("lat", "f8", ("site",))[:] = weather.lat
-        for column, values in weather.values.items():
-            stored = file.createVariable(column, "f4", ("time", "site"), contiguous=True, fill_value=False)
-            stored.units = variable(column).unit
-            stored[:] = values
+        for (name, values), step in zip(weather.values.items(), steps, strict=True):
+            kind, fill = ("i2", NO_STEPS) if step else ("f4", False)
+            stored = file.createVariable(name, kind, ("time", "site"), contiguous=True, fill_value=fill)
+            stored.setncatts({"units": variable(name).unit} | ({"scale_factor": step} if step else {}))
+            stored.set_auto_maskandscale(False)
+            for days in _blocks(values, 1 << 20):
+                stored[days] = _in_steps(values[days], step) if step else values[days]
 
 
-def read_daily(path: Path) -> DailyWeather:
-    with netCDF4.Dataset(path) as file:
-        file.set_auto_mask(False)
-        values = {name: it[:] for name, it in file.variables.items() if it.dimensions == ("time", "site")}
-        dates = file["time"][:].astype("datetime64[D]")
-        return DailyWeather(dates, file["region"][:].astype(str), file["weight"][:], file["lat"][:], values)
+def _step_of(name: str, values: NDArray[np.float32]) -> float | None:
+    """A step of which every value is an exact multiple, within 16 bits. Such values are stored in half the space.
+
+    Most tables are written to a tenth or a hundredth of their unit.
+    """
+
+    def is_exact(some: NDArray[np.float32], step: float) -> bool:
+        restored = np.multiply(_in_steps(some, step), step, dtype=float).astype(np.float32)
+        return bool(((restored == some) ^ np.isnan(some)).all() and not (some <= np.float32(NO_STEPS * step)).any())
+
+    scales = dict.fromkeys([1, *(it.scale for it in variable(name).spellings.values())])
+    steps = (scale / parts for scale in scales for parts in (10, 100))
+    blocks = [values.T[sites] for sites in _blocks(values.T, 1 << 17)]
+    return next((step for step in steps if all(is_exact(it, step) for it in blocks)), None)
+
+
+def _in_steps(values: NDArray[np.float32], step: float) -> NDArray[np.int16]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        steps = values * np.float32(1 / step)
+        return np.fmax(np.rint(steps, out=steps), NO_STEPS, out=steps).astype(np.int16)
+
+
+def _blocks(values: NDArray[np.float32], size: int) -> list[slice]:
+    """Runs of rows with about so many values."""
+    rows = max(size // values.shape[1], 1)
+    return [slice(first, first + rows) for first in range(0, len(values), rows)]

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from cropyield_cli.datasets.tables import fold, open_table
+from cropyield_cli.datasets.tables.days import MEMBER_NAMES
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.findings import Findings
 from cropyield_cli.study.files import find_files
 from cropyield_cli.study.scenarios import Scenario, WarmingLevel
 from cropyield_cli.study.study import required
 
-MEMBER_NAMES = ("model_run", "member", "gcm", "model", "source_id")
+RUN_NAMES = ("model_run", *MEMBER_NAMES)
 NO_RUN = 9999
 RUN_LABEL = re.compile(r"[_ .]r\d+i\d+p\d+(f\d+)?", re.IGNORECASE)
 FIRST_RUN = re.compile(r"[_ .]r1i1p1(f1)?$", re.IGNORECASE)
@@ -48,8 +49,8 @@ def _read(level: WarmingLevel, folder: Path, setting: str, findings: Findings) -
     """Each run's year; NaN if it never reaches the level."""
     reached: dict[str, float] = {}
     for path in find_files(folder, [level.path]):
-        table = open_table(path, [level.column, *MEMBER_NAMES], level, findings)
-        member = table.roles({"member": MEMBER_NAMES}, level.columns, ["member"], f"{setting}.columns")["member"]
+        table = open_table(path, [level.column, *RUN_NAMES], level, findings)
+        member = table.roles({"member": RUN_NAMES}, level.columns, ["member"], f"{setting}.columns")["member"]
         column = table.column(level.column, f"{setting}.column")
         cells = table.read([member, column])
         for run, year in zip(cells.text(member), cells.numbers(column), strict=True):

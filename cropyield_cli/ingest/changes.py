@@ -11,7 +11,7 @@ from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets import plausible, units
 from cropyield_cli.datasets.regions.ids import ID_NAMES, RegionSet
 from cropyield_cli.datasets.tables import Cells, fold, open_table
-from cropyield_cli.datasets.tables.days import DAY_NAMES, VARIABLE_NAMES
+from cropyield_cli.datasets.tables.days import DAY_NAMES, MEMBER_NAMES, VARIABLE_NAMES
 from cropyield_cli.datasets.tables.table import RowFilter
 from cropyield_cli.datasets.warming_levels import years_by_member
 from cropyield_cli.errors import UserError, listing
@@ -24,7 +24,7 @@ from cropyield_cli.study.scenarios import Changes
 from cropyield_cli.study.study import required
 
 USUAL = {
-    "member": ("member", "gcm", "model", "source_id"),
+    "member": MEMBER_NAMES,
     **{role: DAY_NAMES[role] for role in ("year", "month", "date")},
     **VARIABLE_NAMES,
     "temperature": ("temperature", "tas", "tmean", "tavg"),

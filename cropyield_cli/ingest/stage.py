@@ -7,7 +7,7 @@ import pandas as pd
 
 from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets.regions import RegionSet, read_regions
-from cropyield_cli.findings import COLUMNS, Findings, announce, gather
+from cropyield_cli.findings import COLUMNS, announce, gather
 from cropyield_cli.store.draft import Draft, read_table
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
@@ -55,10 +55,7 @@ def _ingest(job: Job, step: Step, regions: RegionSet, yields: Path, draft: Draft
     if isinstance(source, TableWeather):
         from cropyield_cli.ingest.table import ingest_table
 
-        unused = Findings()
-        if required(job.study.regions, "regions").weights:
-            unused.count("`regions.weights` applies to grids only; a table's weather is used as it is", warn=True)
-        return gather([ingest_table(job, step.weather, source, regions, draft), unused.table()])
+        return ingest_table(job, step, regions, draft)
     if isinstance(source, StationWeather):
         from cropyield_cli.ingest.stations import ingest_stations
 

@@ -1,9 +1,9 @@
-"""The (day, region) arrays that a weather table's rows are placed in. Only years that have rows take memory."""
+"""The (region, day) arrays that a weather table's rows are placed in. Only years that have rows take memory."""
 
 import pickle
 from collections.abc import Collection, Iterable, Sequence
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,35 +56,42 @@ class RegionDays:
         self.values: dict[str, NDArray[np.float32]] = {}
         # One bit for each variable, as they may come in separate files.
         self._bits = {variable: 1 << place for place, variable in enumerate(variables)}
-        self.given = np.zeros((0, len(ids)), np.min_scalar_type(sum(self._bits.values())))
-        self._row = np.full(len(span), -1)
+        self.given = np.zeros((len(ids), 0), np.min_scalar_type(sum(self._bits.values())))
+        self._column = np.full(len(span), -1)
 
     @property
     def nbytes(self) -> int:
         return self.given.nbytes + sum(it.nbytes for it in self.values.values())
 
     def slots(self, dates: Dates, sites: NDArray[np.intp]) -> Slots:
-        days = (dates - self._span[0]).view(np.int64)
-        if (new := self._row.take(days) < 0).any():
-            self._add(whole_years(self._span, days[new]))
-        return self._row.take(days) * len(self.ids) + sites
+        """Places in the flattened arrays, which hold until the next call."""
+        days = dates.view(np.int64) - self._span[0].astype(np.int64)
+        if (columns := self._column.take(days)).min() < 0:
+            self._add(whole_years(self._span, days[columns < 0]))
+            columns = self._column.take(days)
+        return sites * self.given.shape[1] + columns
 
     def _add(self, days: NDArray[np.intp]) -> None:
-        check_size(len(self.dates) + len(days), len(self.ids), len(self._bits), self._where)
-        self._row[days] = len(self.dates) + np.arange(len(days))
+        before = len(self.dates)
+        check_size(before + len(days), len(self.ids), len(self._bits), self._where)
+        self._column[days] = before + np.arange(len(days))
         self.dates = np.concatenate([self.dates, self._span[days]])
-        for array in (self.given, *self.values.values()):
-            array.resize((len(self.dates), len(self.ids)), refcheck=False)
+        if len(self.dates) > self.given.shape[1]:
+            room = min(max(len(self.dates), 2 * before), len(self._span))  # so that files by year are seldom copied
+            self.given = _widened(self.given, room)
+            for variable, values in self.values.items():
+                self.values[variable] = _widened(values, room)
 
     def claim(self, slots: Slots, variables: Iterable[str]) -> int | None:
         """Marks the slots as given; returns one that was given twice, if any was."""
         bits, given = sum(self._bits[it] for it in variables), self.given.reshape(-1)
-        ordered = np.sort(slots.astype(np.min_scalar_type(given.size)))
-        before = given[ordered]
+        if not (slots[1:] > slots[:-1]).all():
+            slots = np.sort(slots.astype(np.min_scalar_type(given.size)))
+        before = given.take(slots)
         twice = (before & bits).astype(bool)
-        twice[1:] |= ordered[1:] == ordered[:-1]
-        given[ordered] = before | bits
-        return int(ordered[twice.argmax()]) if twice.any() else None
+        twice[1:] |= slots[1:] == slots[:-1]
+        given[slots] = before | bits
+        return int(slots[twice.argmax()]) if twice.any() else None
 
     def array(self, variable: str) -> NDArray[np.float32]:
         """The variable's values, by slot."""
@@ -94,20 +101,23 @@ class RegionDays:
 
     def held(self) -> NDArray[np.bool_]:
         """(day,) whether any region has a row."""
-        return np.asarray(self.given.any(axis=1))
+        return np.bitwise_or.reduce(self.given) > 0
 
     def close(self) -> None:
         """Puts the days in order, and makes NaN of those that were not given."""
-        if (np.diff(self.dates).astype(int) < 0).any():
-            self.keep_rows(self.dates.argsort())
+        self.keep_days(self.dates.argsort() if (np.diff(self.dates).astype(int) < 0).any() else slice(len(self.dates)))
         self.values = {variable: self.values[variable] for variable in self._bits if variable in self.values}
         for variable, values in self.values.items():
-            values[self.given & self._bits[variable] == 0] = np.nan
+            for series, given in zip(values, self.given, strict=True):
+                series[given & self._bits[variable] == 0] = np.nan
 
-    def keep_rows(self, rows: slice | NDArray[np.intp]) -> None:
-        self.dates, self.given = self.dates[rows], self.given[rows]
+    def keep_days(self, days: slice | NDArray[np.intp]) -> None:
+        def kept(array: NDArray[Any]) -> NDArray[Any]:
+            return array[:, days] if isinstance(days, slice) else array.take(days, axis=1)
+
+        self.dates, self.given = self.dates[days], kept(self.given)
         for variable, values in self.values.items():
-            self.values[variable] = values[rows]
+            self.values[variable] = kept(values)
 
     def stretch_360_days(self) -> bool:
         """If every year has 360 days, gives each day that it lacks a neighbour's weather. Returns whether it did."""
@@ -120,35 +130,39 @@ class RegionDays:
             back = (day_of_year * 6 + 183) // 366
         else:
             return False
-        self.keep_rows((np.arange(len(dates)) - back).clip(0))
+        self.keep_days((np.arange(len(dates)) - back).clip(0))
         self.dates = dates
         return True
 
-    def describe(self, slot: int) -> str:
-        day, site = divmod(slot, len(self.ids))
+    def describe(self, site: int, day: int) -> str:
         return f"region {self.ids[site]} on {self.dates[day]}"
+
+    def describe_slot(self, slot: int) -> str:
+        return self.describe(*divmod(slot, self.given.shape[1]))
+
+
+def _widened(array: NDArray[Any], columns: int) -> NDArray[Any]:
+    wider = np.zeros((len(array), columns), array.dtype)
+    wider[:, : array.shape[1]] = array
+    return wider
 
 
 class Shelf:
     """The members of a table, of which only a few are in memory at a time."""
 
     def __init__(self) -> None:
-        self.names: list[str] = []
         self._in_memory: dict[str, RegionDays] = {}
         self._on_disk: dict[str, IO[bytes]] = {}
 
     def put(self, name: str, days: RegionDays) -> None:
-        self.names += [name] * (name not in self.names)
         self._in_memory[name] = days
 
-    def take(self, name: str) -> RegionDays:
-        if name in self._in_memory:
-            return self._in_memory.pop(name)
+    def take(self, name: str) -> RegionDays | None:
+        if name not in self._on_disk:
+            return self._in_memory.pop(name, None)
         with self._on_disk.pop(name) as file:
             file.seek(0)
-            days: RegionDays = pickle.load(file)  # our own nameless file
-        days.given, days.values = days.given.copy(), {name: it.copy() for name, it in days.values.items()}
-        return days
+            return pickle.load(file)  # our own nameless file
 
     def make_room(self, in_use: Collection[str]) -> None:
         if sum(it.nbytes for it in self._in_memory.values()) > MEMBERS_BYTES:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cropyield_cli.datasets.tables.notation import Dates
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.findings import Findings
-from cropyield_cli.variables import RAIN, TEMPERATURES
+from cropyield_cli.variables import RAIN, TEMPERATURES, TMIN
 
 Record = NDArray[np.float32]
 Days = NDArray[np.intp]
@@ -59,18 +59,19 @@ def _only_zeros(variable: str, record: Record) -> NDArray[np.bool_]:
     zeros[zeros] = np.count_nonzero(record[zeros] == 0, axis=1) >= least_days
     others_vary = 2 * zeros.sum() <= len(zeros) and len(np.unique(record[~zeros, :400])) >= LEAST_DISTINCT
     # An idealised record may have a constant tmin of 0.
-    return zeros & (others_vary or variable not in ("tmin", RAIN))
+    return zeros & (others_vary or variable not in (TMIN, RAIN))
 
 
 def _may_have_runs(variable: str, record: Record) -> NDArray[np.bool_]:
     """A quick sieve: every run that is long enough spans four samples, none of which differs from the others."""
     if variable == RAIN:
         return np.ones(len(record), bool)
-    samples = record[:, :: (LONGEST_RUN + 1) // 4]
-    four = [samples[:, start : max(samples.shape[1] - 3 + start, 0)] for start in range(4)]
-    return (np.fmax(np.fmax(*four[:2]), np.fmax(*four[2:])) == np.fmin(np.fmin(*four[:2]), np.fmin(*four[2:]))).any(
-        axis=1
-    )
+    found = []
+    for some in np.array_split(record, record.size // 1_000_000 + 1):
+        samples = some[:, :: (LONGEST_RUN + 1) // 4].copy()
+        highest, lowest = (extreme(samples[:, 1:], samples[:, :-1]) for extreme in (np.fmax, np.fmin))
+        found.append((np.fmax(highest[:, 2:], highest[:, :-2]) == np.fmin(lowest[:, 2:], lowest[:, :-2])).any(axis=1))
+    return np.concatenate(found)
 
 
 def false_runs(variable: str, series: Record, month: NDArray[np.intp], lat: float) -> Iterator[Days]:
@@ -88,7 +89,8 @@ def false_runs(variable: str, series: Record, month: NDArray[np.intp], lat: floa
     # A record that is mostly runs is an idealised one, or monthly means written out by day.
     varies = 2 * sum(len(days) for days in runs if series[days[0]]) < len(values)
     varies = varies and len(np.unique(values[edges[:-1][:400]])) >= LEAST_DISTINCT
-    wet_share = np.bincount(month[reported], values >= 1, 12) / np.bincount(month[reported], minlength=12).clip(1)
+    months = month[reported]
+    wet_share = np.bincount(months[values >= 1], minlength=12) / np.bincount(months, minlength=12).clip(1)
     for days in runs:
         if series[days[0]] != 0 or variable in TEMPERATURES:
             is_false = varies

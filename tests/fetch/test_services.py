@@ -12,7 +12,6 @@ import pyogrio.raw
 import pytest
 import shapely
 
-from cropyield_cli.artifacts.daily import read_daily
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.errors import UserError
 from cropyield_cli.fetch import nass
@@ -22,6 +21,7 @@ from cropyield_cli.simulate.netcdf import write_metdata
 from cropyield_cli.study.load import load_study
 from cropyield_cli.templates import write_template
 from tests.fetch.services import KEY, PRISM_LIMIT
+from tests.records import read_daily
 from tests.running import run_study
 from tests.simulate.grid_layouts import write_maca, write_nex_gddp
 from tests.simulate.prism_layout import write_prism

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 import shapely
 
-from cropyield_cli.artifacts.daily import read_daily
 from cropyield_cli.errors import UserError
+from tests.records import read_daily
 from tests.running import run_study, write_study
 from tests.simulate.station_layouts import simulate_stations, write_ghcn, write_gmet, write_power
 

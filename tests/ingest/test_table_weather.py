@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
-from cropyield_cli.artifacts.daily import daily_files, read_daily
+from cropyield_cli.artifacts.daily import daily_files
 from cropyield_cli.errors import UserError
 from cropyield_cli.ingest import table_days
-from tests.records import ingest, reasons
+from tests.records import ingest, read_daily, reasons
 from tests.running import run_study
 
 DAYS = pd.date_range("2000-12-01", "2002-01-31")
@@ -65,6 +66,27 @@ RESTATED = {
 def test_the_same_weather_in_another_convention(tmp_path, table, way):
     restate, settings = RESTATED[way]
     assert_holds(run(tmp_path, *restate(table.copy()), **settings), table)
+
+
+@pytest.mark.parametrize(
+    ("unit", "restate", "stored"),
+    [
+        ("C", lambda it: it.round(1), "int16"),
+        ("K", lambda it: (it + 273.15).round(2), "int16"),
+        ("F", lambda it: (it * 1.8 + 32).round(1), "int16"),
+        ("C", lambda it: it.round(1).mask(it.index == 300, 20.00001), "float32"),
+    ],
+)
+def test_rounded_values_take_half_the_space_and_none_is_changed(tmp_path, table, unit, restate, stored):
+    table = table[table["date"] < "2002"].assign(tmin=restate(table["tmin"]), tmax=restate(table["tmax"]))
+    table.loc[7, "tmin"] = np.nan
+    table.loc[9, "precip"] = 400.01  # too many hundredths for 16 bits
+    path = run(tmp_path, table, units=UNITS | {"temperature": unit}) / "weather/observed.nc"
+    with xr.open_dataset(path) as file:
+        assert [file[it].encoding["dtype"] for it in ("tmin", "precip")] == [stored, "float32"]
+    given = table.pivot(index="date", columns="fips", values="tmin").to_numpy()
+    celsius = {"C": given, "K": given - 273.15, "F": (given - 32) / 1.8}[unit]
+    np.testing.assert_array_equal(read_daily(path).values["tmin"][:, :2], celsius.astype(np.float32))
 
 
 def test_gaps_stay_gaps_and_everything_unused_is_counted(tmp_path, table):

@@ -38,29 +38,29 @@ LONGITUDES, LATITUDES = (-125, -66), (24, 50)
 
 def read_ids(cells: Cells, headings: Sequence[str]) -> pd.Series:
     """Each row's id. FIPS codes get back the zeros that a spreadsheet took; an empty part makes an empty id."""
-    parts = [cells.strings(it) for it in headings]
-    digits = [_most_digits(part) for part in parts]
-    if len(parts) == 1:
+    if len(headings) == 1:
         is_fips = re.search("fips|geoid|statefp", fold(headings[0]))
-        width = {1: 2, 2: 2, 4: 5, 5: 5}.get(digits[0], 0) if is_fips else 0
-        return parts[0].mask(parts[0].str.isdecimal(), parts[0].str.zfill(width))
-    if len(parts) == 2 and 0 < digits[0] <= 2 and 0 < digits[1] <= 3:
+        width = {1: 2, 2: 2, 4: 5, 5: 5}.get(_most_digits(cells, headings[0]), 0) if is_fips else 0
+        return cells.strings(headings[0], lambda label: label.zfill(width) if label.isdecimal() else label)
+    parts = [cells.strings(it) for it in headings]
+    if len(parts) == 2 and 0 < _most_digits(cells, headings[0]) <= 2 and 0 < _most_digits(cells, headings[1]) <= 3:
         joined = parts[0].str.zfill(2) + parts[1].str.zfill(3)
     else:
         joined = parts[0].str.cat(parts[1:], sep=" ")
     return joined.mask(np.any([part == "" for part in parts], axis=0), "")
 
 
-def _most_digits(labels: pd.Series) -> int:
+def _most_digits(cells: Cells, heading: str) -> int:
     """The length of the longest label if they are codes, but for an odd one such as `Total`; otherwise 0."""
-    codes = labels[labels.str.isdecimal()]
-    return int(codes.str.len().max()) if len(codes) > (labels != "").sum() / 2 else 0
+    rows = cells.text(heading).value_counts().to_dict()
+    codes = [label for label in rows if label.isdecimal()]
+    return max(map(len, codes)) if sum(map(rows.get, codes)) > (len(cells) - rows.get("", 0)) / 2 else 0
 
 
 @dataclass(frozen=True)
 class RegionSet:
     table: pd.DataFrame
-    """As in `ingest/regions.parquet`."""
+    """`region`, `name`, `group`, `lon`, `lat` and `geometry`, in order of `region`."""
     left_out: Sequence[str] = ()
     """The ids of the file's other regions."""
     id_names: Sequence[str] = ()
@@ -68,7 +68,7 @@ class RegionSet:
 
     @cached_property
     def ids(self) -> list[str]:
-        return list(self.table["region"])
+        return self.table["region"].tolist()
 
     @cached_property
     def _known(self) -> dict[str, int]:
@@ -81,14 +81,16 @@ class RegionSet:
         return known
 
     def is_us_county(self, code: str) -> bool:
-        row = self.table[self.table["region"] == code]
-        return bool((row["lon"].between(*LONGITUDES) & row["lat"].between(*LATITUDES)).any())
+        return code in self._in_lower_48
+
+    @cached_property
+    def _in_lower_48(self) -> set[str]:
+        table = self.table
+        return set(table["region"][table["lon"].between(*LONGITUDES) & table["lat"].between(*LATITUDES)].tolist())
 
     def match(self, labels: Iterable[str]) -> NDArray[np.intp]:
         """Each label's row of the table, or else LEFT_OUT or UNKNOWN."""
-        coded = pd.Categorical(labels)
-        places = np.array([*self._known.values(), UNKNOWN])
-        return places[positions(coded.categories, list(self._known))][coded.codes]
+        return np.array([*self._known.values(), UNKNOWN])[positions(labels, list(self._known))]
 
     def headings(self, table: Table, usual: Sequence[str] = (*ID_NAMES, *PLACE_NAMES)) -> list[tuple[str, ...]]:
         """The columns, alone or joined, that may hold a table's region ids."""

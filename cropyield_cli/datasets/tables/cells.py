@@ -76,7 +76,8 @@ class Cells:
         """Tidied text; an empty cell is the empty string."""
         distinct, codes = self._distinct(column)
         places, labels = pd.factorize(np.array([tidy(it) for it in distinct.to_pylist()], dtype=object))
-        return pd.Categorical.from_codes(places.astype(np.int32).take(codes), labels, validate=False)
+        places = pd.Categorical.from_codes(places, labels)  # in as few bits as they need
+        return pd.Categorical.from_codes(places.codes.take(codes), dtype=places.dtype, validate=False)
 
     def strings(self, column: str, spell: Callable[[str], str] = str) -> pd.Series:
         """The same text, for joining and comparing; `spell` rewrites each distinct label."""
@@ -95,7 +96,7 @@ class Cells:
 
     def satisfy(self, column: str, test: Callable[[str], Any]) -> NDArray[np.bool_]:
         labels = self.text(column)
-        return np.array([bool(test(it)) for it in labels.categories], dtype=bool)[labels.codes]
+        return np.array([bool(test(it)) for it in labels.categories.tolist()], dtype=bool)[labels.codes]
 
     def numbers(self, column: str, marks: Mapping[str, float] | None = None) -> NDArray[np.float64]:
         """NaN where there is no value. `marks` are words that stand for values, in any case: `{"trace": 0}`.
@@ -125,7 +126,7 @@ class Cells:
     def years(self, column: str) -> NDArray[np.float64]:
         """Harvest years; NaN for cells such as `Total`."""
         labels, where = self.text(column), self._name(column)
-        years = [parse_year(it, self.notation.year_label, where) for it in labels.categories]
+        years = [parse_year(it, self.notation.year_label, where) for it in labels.categories.tolist()]
         return np.array(years, dtype=float)[labels.codes]
 
     def months(self, column: str) -> NDArray[np.float64]:
@@ -159,12 +160,15 @@ class Cells:
                 return cells.cast(pa.float64(), safe=False).to_numpy()
         return None
 
-    def _distinct(self, column: str) -> tuple[pa.Array, NDArray[np.integer[Any]]]:
+    def _distinct(self, column: str) -> tuple[pa.Array, NDArray[np.intp]]:
         """The distinct cells that occur, as text, and each row's place among them."""
         cells = self.arrow[column] if len(self) else pa.chunked_array([[]], pa.string())
         encoded = (cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()).combine_chunks()
         distinct = pa.concat_arrays([encoded.dictionary.cast(pa.string()).fill_null(""), pa.array([""])])
-        codes = encoded.indices.cast(pa.int32()).fill_null(len(distinct) - 1).to_numpy().astype(np.intp)
-        occurs = np.zeros(len(distinct), dtype=bool)
+        indices = (
+            encoded.indices.cast(pa.int32()).fill_null(len(distinct) - 1) if encoded.null_count else encoded.indices
+        )
+        codes, occurs = indices.to_numpy().astype(np.intp), np.zeros(len(distinct), dtype=bool)
         occurs[codes] = True
-        return distinct.filter(occurs), (occurs.cumsum() - 1).take(codes)
+        is_numbered = occurs[: np.count_nonzero(occurs)].all()
+        return distinct.filter(occurs), codes if is_numbered else (occurs.cumsum() - 1).take(codes)

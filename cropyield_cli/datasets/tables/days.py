@@ -21,6 +21,7 @@ DAY_NAMES = {
     "day_of_year": ("day of year", "doy", "yday"),
 }
 VARIABLE_NAMES = {name: it.headings for name, it in VARIABLES.items() if it.headings}
+MEMBER_NAMES = ("member", "gcm", "model", "source_id")
 TRACE = {"t": 0.0, "tr": 0.0, "trace": 0.0}
 _WAYS = (("date",), ("year", "month", "day"), ("year", "day_of_year"))
 

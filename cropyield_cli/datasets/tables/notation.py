@@ -66,11 +66,17 @@ def stem(heading: str) -> str:
 
 def positions(labels: Iterable[str], known: Sequence[str]) -> NDArray[np.intp]:
     """The place of each label in `known`, or -1. An exact match comes first; a loose one must be the only one."""
+    exact, loose = _places(tuple(known))
+    labels = labels.tolist() if isinstance(labels, pd.Index | pd.Series) else labels  # which are slow to iterate
+    return np.array([exact[it] if it in exact else loose.get(fold(it), -1) for it in labels], dtype=np.intp)
+
+
+@lru_cache(maxsize=8)
+def _places(known: tuple[str, ...]) -> tuple[dict[str, int], dict[str, int]]:
     folded = [fold(it) for it in known]
     counts = Counter(folded)
-    exact = {label: place for place, label in enumerate(known)}
     loose = {label: place for place, label in enumerate(folded) if label and counts[label] == 1}
-    return np.array([exact[it] if it in exact else loose.get(fold(it), -1) for it in labels], dtype=np.intp)
+    return {label: place for place, label in enumerate(known)}, loose
 
 
 def _fit_decimal(texts: pa.Array, decimal: str) -> NDArray[np.bool_]:

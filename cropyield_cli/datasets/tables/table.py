@@ -146,8 +146,10 @@ def _filled_down(pieces: Iterable[pa.Table], labels: list[str]) -> Iterator[pa.T
     above: dict[str, pa.Array] | None = None
     for piece in pieces:
         if above is None:
-            start = piece[:5000].filter(_is_record(piece[:5000])) if labels else piece
-            above = {it: pa.nulls(1, pa.string()) for it in labels if _is_written_once(start[it])}
+            start = piece[:5000]
+            gapped = [it for it in labels if _blanks_as_null(start[it]).null_count]
+            start = start.filter(_is_record(start)) if gapped else start
+            above = {it: pa.nulls(1, pa.string()) for it in gapped if _is_written_once(start[it])}
         is_record = _is_record(piece) if above else None
         for name, last in above.items():
             filled = pc.fill_null_forward(pa.concat_arrays([last, _blanks_as_null(piece[name])]))
