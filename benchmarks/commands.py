@@ -13,9 +13,9 @@ import yaml
 from benchmarks.harness import CROPYIELD, ROOT, Cost, measure, print_table, scratch
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.netcdf import write_metdata
 from cropyield_cli.simulate.regions import simulate_regions, write_regions
 from tests.simulate import grid_layouts, station_layouts, yield_layouts
+from tests.simulate.grid_layouts import write_metdata
 from tests.simulate.prism_layout import write_prism
 from tests.simulate.table_study import write_table_study
 

@@ -8,15 +8,14 @@ import pytest
 
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.grid_totals import regional_totals
-from cropyield_cli.simulate.netcdf import write_metdata
+from cropyield_cli.simulate.grid import regional_totals
 from cropyield_cli.simulate.regions import SimulatedRegions, simulate_regions, write_regions
 from cropyield_cli.simulate.yields import simulate_yields
 from cropyield_cli.study.load import load_study
 from cropyield_cli.templates import templates, write_template
 from tests.fetch.world import write_agera5, write_chirps
 from tests.running import run_study
-from tests.simulate.grid_layouts import write_maca, write_topowx
+from tests.simulate.grid_layouts import write_maca, write_metdata, write_topowx
 from tests.simulate.prism_layout import write_prism
 from tests.simulate.station_layouts import simulate_stations, write_gmet
 from tests.simulate.table_study import write_table_study

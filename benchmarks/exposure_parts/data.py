@@ -7,10 +7,9 @@ from pathlib import Path
 import netCDF4
 
 from benchmarks.harness import scratch
-from cropyield_cli.simulate.netcdf import write_metdata
 from cropyield_cli.simulate.regions import simulate_regions, write_regions
 from tests.simulate.country import coastline, national_field
-from tests.simulate.grid_layouts import write_maca
+from tests.simulate.grid_layouts import write_maca, write_metdata
 
 REGIONS = 3100
 METDATA_YEARS = (2001, 2003)

@@ -9,7 +9,7 @@ import xarray as xr
 
 from benchmarks.exposure_parts.data import once
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.netcdf import SIMULATED
+from cropyield_cli.simulate.grid import SIMULATED
 from cropyield_cli.simulate.regions import simulate_regions, write_regions
 from tests.simulate.country import coastline
 

@@ -70,14 +70,13 @@ def _simulate(folder: Path) -> None:
     import yaml
 
     from cropyield_cli.simulate.field import Field
-    from cropyield_cli.simulate.grid_totals import regional_totals
-    from cropyield_cli.simulate.netcdf import write_metdata
+    from cropyield_cli.simulate.grid import regional_totals, write_grid
     from cropyield_cli.simulate.regions import simulate_regions, write_regions
     from cropyield_cli.simulate.yields import SEASON, THRESHOLDS, WARMING, simulate_yields
 
     field, regions = Field.covering(BOX, STEP, SEED), simulate_regions(REGIONS, BOX, SEED, groups=4)
     write_regions(folder / "simulated/regions.geojson", regions)
-    write_metdata(folder / "simulated/metdata", field, YEARS)
+    write_grid(folder / "simulated/metdata", field, YEARS)
     harvests = simulate_yields(regions, YEARS, regional_totals(field, regions, YEARS), SEED)
     harvests.table.to_csv(folder / "simulated/yields.csv", index=False)
     study = STUDY.format(

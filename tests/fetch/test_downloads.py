@@ -8,9 +8,9 @@ import pytest
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.netcdf import write_metdata
 from cropyield_cli.study.files import matches
 from tests.running import write_study
+from tests.simulate.grid_layouts import write_metdata
 
 NAMES = ["pr_2001.nc", "tmmn_2001.nc", "tmmx_2001.nc"]
 RAIN = "/metdata/pr_2001.nc"

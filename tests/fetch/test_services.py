@@ -17,13 +17,12 @@ from cropyield_cli.errors import UserError
 from cropyield_cli.fetch import nass
 from cropyield_cli.fetch.command import fetch_study
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.netcdf import write_metdata
 from cropyield_cli.study.load import load_study
 from cropyield_cli.templates import write_template
 from tests.fetch.services import KEY, PRISM_LIMIT
 from tests.records import read_daily
 from tests.running import run_study
-from tests.simulate.grid_layouts import write_maca, write_nex_gddp
+from tests.simulate.grid_layouts import write_maca, write_metdata, write_nex_gddp
 from tests.simulate.prism_layout import write_prism
 from tests.simulate.station_layouts import simulate_stations, write_ghcn
 from tests.simulate.yield_layouts import nass_rows

@@ -2,7 +2,7 @@
 
 import zipfile
 
-from cropyield_cli.simulate.netcdf import Layout, write_netcdf
+from tests.simulate.netcdf import Layout, write_netcdf
 from tests.simulate.prism_layout import write_prism
 
 AGERA5 = {

@@ -1,4 +1,4 @@
-"""A simulated field in further producers' NetCDF layouts, under their file names."""
+"""A simulated field in each producer's NetCDF layout, under the producer's file names."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,10 +7,23 @@ import numpy as np
 
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.netcdf import Layout, write_netcdf
+from cropyield_cli.simulate.grid import METDATA
 from cropyield_cli.variables import CORE
+from tests.simulate.netcdf import Layout, write_netcdf
 
 CMIP_NAMES = {"tmin": "tasmin", "tmax": "tasmax", "precip": "pr"}
+
+
+def write_metdata(folder: Path, field: Field, years: Iterable[int]) -> list[Path]:
+    """Yearly files, as `tmmx_2012.nc`."""
+    paths = []
+    for year in years:
+        for variable, (code, name, units, offset) in METDATA.items():
+            names = {"long_name": code, "standard_name": code, "dimensions": "lon lat time"}
+            packing = {"scale_factor": 0.1, "add_offset": offset, "missing_value": np.uint16(32767)}
+            layout = Layout(name, units, "u2", 32767, (61, 98, 231), names | packing, time_name="day")
+            paths.append(write_netcdf(folder / f"{code}_{year}.nc", field, variable, days_of([year]), layout))
+    return paths
 
 
 def write_topowx(folder: Path, field: Field, years: Iterable[int]) -> list[Path]:

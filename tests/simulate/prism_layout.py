@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.netcdf import SIMULATED
+from cropyield_cli.simulate.grid import SIMULATED
 
 CODES = {"tmin": "tmin", "tmax": "tmax", "precip": "ppt"}
 NODATA = -9999

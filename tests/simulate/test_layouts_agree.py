@@ -9,12 +9,11 @@ import shapely
 
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.grid_totals import regional_totals
-from cropyield_cli.simulate.netcdf import write_metdata
+from cropyield_cli.simulate.grid import regional_totals
 from cropyield_cli.simulate.regions import simulate_regions, write_regions
 from cropyield_cli.simulate.yields import SEASON, in_season
 from tests.running import run_study, write_study
-from tests.simulate.grid_layouts import write_cf, write_maca, write_nex_gddp, write_topowx
+from tests.simulate.grid_layouts import write_cf, write_maca, write_metdata, write_nex_gddp, write_topowx
 from tests.simulate.prism_layout import write_prism
 
 BOX = (-96, 37, -92, 40)

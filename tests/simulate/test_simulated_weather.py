@@ -9,11 +9,10 @@ from pytest import approx
 
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.netcdf import write_metdata
 from cropyield_cli.simulate.regions import simulate_regions
 from cropyield_cli.simulate.yields import season_totals
 from tests.simulate.country import coastline
-from tests.simulate.grid_layouts import write_cf, write_maca, write_nex_gddp, write_topowx
+from tests.simulate.grid_layouts import write_cf, write_maca, write_metdata, write_nex_gddp, write_topowx
 
 # Taller than one chunk of METDATA or MACA, with sea in the north.
 FIELD = replace(Field.covering((-94, 36, -93.75, 42), 0.05), land=shapely.box(-95, 30, -90, 41.5))

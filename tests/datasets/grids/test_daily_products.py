@@ -11,10 +11,10 @@ from pytest import approx
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.netcdf import write_metdata
 from cropyield_cli.study.weather import GridWeather, aligned
 from tests.exposure.studies import exposure, study
 from tests.gridded import Ingested, write_grid
+from tests.simulate.grid_layouts import write_metdata
 from tests.simulate.prism_layout import write_prism
 
 

@@ -1,6 +1,6 @@
 """Writes a simulated field as NetCDF-4 in a producer's layout, a band of chunks at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -13,10 +13,10 @@ import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 
-from cropyield_cli.datasets.grids.calendars import days_of, moment
+from cropyield_cli.datasets.grids.calendars import moment
 from cropyield_cli.simulate.field import Field
+from cropyield_cli.simulate.grid import SIMULATED
 
-SIMULATED = "Simulated by cropyield; not real weather"
 BAND_VALUES = 2**20
 """Simulated at once, unless one band of chunks holds more."""
 FROM_OUR_UNITS = {"K": (1, 273.15), "C": (1, 0), "degC": (1, 0), "mm": (1, 0), "kg m-2 s-1": (1 / 86_400, 0)}
@@ -43,23 +43,6 @@ class Layout:
     east_of_greenwich: bool = False
     """Longitudes run from 0 to 360."""
     file_attributes: dict[str, str] = field(default_factory=dict)
-
-
-def write_metdata(folder: Path, field: Field, years: Iterable[int]) -> list[Path]:
-    """METDATA's yearly files, as `tmmx_2012.nc`."""
-    stored = {
-        "tmin": ("tmmn", "air_temperature", "K", 210.0),
-        "tmax": ("tmmx", "air_temperature", "K", 220.0),
-        "precip": ("pr", "precipitation_amount", "mm", 0.0),
-    }
-    paths = []
-    for year in years:
-        for variable, (code, name, units, offset) in stored.items():
-            names = {"long_name": code, "standard_name": code, "dimensions": "lon lat time"}
-            packing = {"scale_factor": 0.1, "add_offset": offset, "missing_value": np.uint16(32767)}
-            layout = Layout(name, units, "u2", 32767, (61, 98, 231), names | packing, time_name="day")
-            paths.append(write_netcdf(folder / f"{code}_{year}.nc", field, variable, days_of([year]), layout))
-    return paths
 
 
 def write_netcdf(path: Path, weather: Field, variable: str, dates: Sequence[int], layout: Layout) -> Path:
