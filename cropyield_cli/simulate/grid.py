@@ -39,7 +39,7 @@ def write_grid(folder: Path, field: Field, years: range) -> None:
                 file.createDimension(axis, len(values))
                 file.createVariable(axis, "f8", (axis,))[:] = values
                 file[axis].units = axis_unit
-            stored = file.createVariable(name, "u2", tuple(axes), compression="zlib", complevel=1)
+            stored = file.createVariable(name, "u2", tuple(axes))  # compressing would add half a second to the demo
             stored[:] = np.rint(10 * field.values(variable, dates) + 10 * (273.15 * (unit == "K") - offset))
             stored.setncatts({"units": unit, "long_name": code, "scale_factor": 0.1, "add_offset": offset})
 
