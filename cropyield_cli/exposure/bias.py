@@ -28,7 +28,7 @@ from cropyield_cli.progress import bar
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import digest
 from cropyield_cli.threads import in_order
-from cropyield_cli.variables import RAIN, TEMPERATURES, VARIABLES
+from cropyield_cli.variables import RAIN, TEMPERATURES, TMAX, TMIN, VARIABLES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -183,8 +183,8 @@ class Adjustment:
             if name not in (RAIN, *TEMPERATURES):
                 np.clip(values, *VARIABLES[name].limits, out=values)
             adjusted[name] = values
-        if "tmin" in self.paths:
-            quantile_mapping.put_in_order(adjusted["tmin"], adjusted["tmax"])
+        if TMIN in self.paths:
+            quantile_mapping.put_in_order(adjusted[TMIN], adjusted[TMAX])
         return adjusted
 
 

@@ -22,6 +22,7 @@ from cropyield_cli.exposure.kernels import Reals
 from cropyield_cli.exposure.measures import SEEN, SWAPPED, WEIGHT
 from cropyield_cli.exposure.periods import SWAPPED_DAYS
 from cropyield_cli.exposure.pieces import SAMPLED, PieceSpec
+from cropyield_cli.exposure.points import KeptYears
 from cropyield_cli.exposure.schedule import PieceSource
 from cropyield_cli.exposure.seasons import MOST_LACKING, NO_START
 from cropyield_cli.exposure.tables import TablePlan
@@ -31,7 +32,7 @@ from cropyield_cli.threads import in_order
 
 LARGE_SEASONS = 200_000
 """An ensemble with more, over all its members, regions and years, is stored with fewer digits."""
-STACK_VALUES = 2**21
+STACK_VALUES = 2**20
 """Of the pieces that become columns together: enough to hide Python's overhead, and few enough for the cache."""
 Entry = tuple[str, int, PieceSpec]
 """A member, a year as the table shows it, and its piece."""
@@ -86,7 +87,7 @@ class Tally:
         )
 
 
-def write_table(job: Job, draft: Draft, table: TablePlan, regions: list[str]) -> Tally:
+def write_table(job: Job, draft: Draft, table: TablePlan, regions: list[str], kept_years: KeptYears) -> Tally:
     """Batches of pieces are computed and arranged on threads, while the earlier ones are written."""
     first, tally, members, batches = table.specs[0], Tally(), list(table.members), _batches(table)
     measures, periods = first.measures, first.season.periods.labels
@@ -97,12 +98,12 @@ def write_table(job: Job, draft: Draft, table: TablePlan, regions: list[str]) ->
         members, regions, sorted({year for it in table.members.values() for year in it}), periods
     )
     is_large_ensemble = len(members) > 1 and not table.observed and len(table.specs) * len(regions) > LARGE_SEASONS
-    source = PieceSource(job, shares_years=len({id(it.run) for it in table.specs}) < len(members))
+    source = PieceSource(job, kept_years)
     workers = -(-job.workers // len(batches))
 
     def prepare(batch: list[Entry]) -> tuple[pa.Table, Tally]:
         specs, own, columns = [spec for _, _, spec in batch], Tally(), Columns()
-        usual = _usual_days(job, [it for it in table.observed.values() if it.year < specs[0].year] or specs)
+        usual = _usual_days(job, source, [it for it in table.observed.values() if it.year < specs[0].year] or specs)
         pieces, shape = source.of(specs, workers), (len(batch), len(periods), len(regions))
         size = max(STACK_VALUES // (measures.size * len(periods) * len(regions)), 1)
         for start in range(0, len(batch), size):
@@ -113,7 +114,9 @@ def write_table(job: Job, draft: Draft, table: TablePlan, regions: list[str]) ->
             filled = stack.columns(usual)
             own.note(list(years), stack, filled)
             for name, values in (filled | {"kept": stack.kept}).items():
-                columns.setdefault(name, np.empty(shape, values.dtype))[some] = values
+                if name not in columns:
+                    columns[name] = np.empty(shape, values.dtype)
+                columns[name][some] = values
             for at, piece in enumerate(stack.pieces):
                 hours = (24 * stack.totals[measures.bins, at].T, piece.first == NO_START)
                 own.histogram += bins.add(names[at], years[at], *hours) if bins else piece.histogram
@@ -148,12 +151,12 @@ def write_histogram(draft: Draft, table: TablePlan, tally: Tally) -> None:
     )
 
 
-def _usual_days(job: Job, specs: list[PieceSpec]) -> Reals | None:
+def _usual_days(job: Job, source: PieceSource, specs: list[PieceSpec]) -> Reals | None:
     """(row, period, region) the mean day over these years, if their source is to be filled with it."""
     first = specs[0]
     if not job.study.weather[first.run.source].fill:
         return None
-    totals = sum((piece.totals for piece in PieceSource(job).of(specs)), np.zeros(1))
+    totals = sum((piece.totals for piece in source.of(specs)), np.zeros(1))
     with np.errstate(invalid="ignore"):
         return np.concatenate([totals[rows] / totals[rows.start] for rows in first.measures.groups.values()])
 

@@ -3,7 +3,8 @@
 There is no mean over cells to take, so a year is read whole and summed straight to its periods.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -18,12 +19,32 @@ from cropyield_cli.exposure.measures import SWAPPED, WATER
 from cropyield_cli.exposure.periods import SeasonDays
 from cropyield_cli.exposure.pieces import Piece, PieceSpec, sampled_histogram
 from cropyield_cli.exposure.read.reader import TileReader, itinerary
+from cropyield_cli.exposure.read.sources import Run
 from cropyield_cli.exposure.seasons import Window
 from cropyield_cli.exposure.weights.tiles import Shares, Tile
 from cropyield_cli.variables import RAIN, TEMPERATURES
 
 KEPT_BYTES = 300e6
-"""Of years that several members are made from. Further years are read again for each."""
+Reading = tuple[Days, int]
+"""Every region's weather, and how many values were impossible."""
+
+
+class KeptYears:
+    """Years of the observed sources, which scenarios and completions use many times. Further ones are read again."""
+
+    def __init__(self, sources: Collection[str] = ()) -> None:
+        self._sources, self._room = sources, KEPT_BYTES
+        self._years: dict[tuple[int, bytes], tuple[Run, Reading]] = {}
+        """Holding the run keeps its `id` from being used again."""
+
+    def get(self, run: Run, dates: Indices, read: Callable[[], Reading]) -> Reading:
+        if (key := (id(run), dates.tobytes())) in self._years:
+            return self._years[key][1]
+        year = read()
+        if run.source in self._sources and self._room > 0:
+            self._years[key] = run, year
+            self._room -= sum(values.nbytes for values in year[0].values())
+        return year
 
 
 @dataclass
@@ -36,31 +57,32 @@ class _Sums:
     ground: Reals
 
     def copy(self) -> Self:
-        return replace(self, totals=self.totals.copy(), complete=self.complete.copy(), ground=self.ground.copy())
+        return type(self)(self.day, self.totals.copy(), self.complete.copy(), self.ground.copy())
 
 
 class Points:
     """Computes the pieces of one run, season and set of measures, and remembers what they have in common."""
 
-    def __init__(self, spec: PieceSpec, tiles: list[Tile], is_shared: bool) -> None:
-        self._feed, self._season, self._measures = spec.run.feed, spec.season, spec.measures
-        self._regions, self._room = np.arange(spec.regions), KEPT_BYTES * is_shared
+    def __init__(self, spec: PieceSpec, tiles: list[Tile], kept: KeptYears) -> None:
+        self._run, self._season, self._measures = spec.run, spec.season, spec.measures
+        self._regions, self._kept = np.arange(spec.regions), kept
         sites = Shares(*map(np.concatenate, zip(*(vars(tile.shares).values() for tile in tiles), strict=True)))
         sites = sites[np.argsort(sites.region)]
         self._sites = sites[np.searchsorted(sites.region, self._regions).clip(max=len(sites.region) - 1)]
         self._has_site = self._sites.region == self._regions
         self._probed = np.concatenate([tile.shares.region[tile.probes] for tile in tiles])
-        self._years: dict[bytes, tuple[Days, int]] = {}
-        self._known_days: dict[Window, SeasonDays] = {}
-        self._seen: dict[Window, _Sums] = {}
+        lat = np.radians(self._sites.lat)
+        self._ground = np.array([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2)])
+        self._known_days: dict[tuple[int, int], SeasonDays] = {}
+        self._seen: dict[tuple[int, int, int], _Sums] = {}
 
     @classmethod
-    def of(cls, spec: PieceSpec, is_shared: bool = False) -> Self | None:
-        """None unless each region is one place, with all its weather. `is_shared`: several pieces read each year."""
+    def of(cls, spec: PieceSpec, kept: KeptYears) -> Self | None:
+        """None unless each region is one place, with all its weather."""
         if spec.run.feed.grids or spec.run.separate_rain or spec.forecast or not (tiles := tiles_of(spec.run.feed)):
             return None
         are_points = all(it.whole.all() and (it.shares.weight == 1).all() for it in tiles)
-        return cls(spec, tiles, is_shared) if are_points else None
+        return cls(spec, tiles, kept) if are_points else None
 
     def piece(self, spec: PieceSpec, overran: bool = False) -> Piece:
         window = spec.long_window if overran else spec.window
@@ -92,38 +114,35 @@ class Points:
             overran=overran,
         )
 
-    def _read(self, dates: Indices) -> tuple[Days, int]:
-        """Every region's weather, and how many values were impossible."""
-        if known := self._years.get(dates.tobytes()):
-            return known
-        reader, weather = TileReader(self._feed, self._sites), Days()
-        for name, series in self._feed.series.items():
-            weather[name] = reader.read(name, itinerary(series, dates), slice(0, len(dates)))
-            weather[name][:, ~self._has_site] = np.nan
-        if self._room > 0:
-            self._room -= sum(it.nbytes for it in weather.values())
-            self._years[dates.tobytes()] = weather, reader.impossible
-        return weather, reader.impossible
+    def _read(self, dates: Indices) -> Reading:
+        def read() -> Reading:
+            reader, weather = TileReader(self._run.feed, self._sites), Days()
+            for name, series in self._run.feed.series.items():
+                weather[name] = reader.read(name, itinerary(series, dates), slice(0, len(dates)))
+                weather[name][:, ~self._has_site] = np.nan
+            return weather, reader.impossible
+
+        return self._kept.get(self._run, dates, read)
 
     def _days(self, weather: Days, window: Window) -> SeasonDays:
         if self._season.timing.follows_weather:
             return self._season.days(partial(_cut, weather, slice(window.lead, None)), self._regions, window)
-        if (key := replace(window, seen_until=0, years_back=0)) not in self._known_days:
+        if (key := (window.year, window.days)) not in self._known_days:
             self._known_days[key] = self._season.days(dict, self._regions, window)
         return self._known_days[key]
 
     def _nothing(self, window: Window) -> _Sums:
-        shape, lat = (len(self._season.periods.labels), len(self._regions)), np.radians(self._sites.lat)
+        shape = len(self._season.periods.labels), len(self._regions)
         soil_starts = self._season.timing.opens(self._regions, window) - window.lead
-        ground = np.array([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2), soil_starts], np.float32)
+        ground = np.vstack([self._ground, soil_starts], dtype=np.float32)
         return _Sums(0, np.zeros((self._measures.size, *shape), np.float32), np.zeros(shape, np.float32), ground)
 
     def _seen_part(self, window: Window) -> _Sums:
         """The days that every completion of a year shares: up to the date, or to a gap. An onset needs all its days."""
-        if (key := replace(window, years_back=0)) not in self._seen:
+        if (key := (window.year, window.days, window.seen_until)) not in self._seen:
             sums, own = self._nothing(window), self._read(window.dates)[0]
             if not self._season.timing.follows_weather:
-                held = [own[name] for name, series in self._feed.series.items() if series.files]
+                held = [own[name] for name, series in self._run.feed.series.items() if series.files]
                 gaps = np.isnan(sum(held)) @ self._has_site
                 shared = slice(0, np.append(gaps | (window.dates > window.seen_until), True).argmax())
                 self._add(sums, self._completed(window, own, shared), window, self._days({}, window))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from cropyield_cli.artifacts import exposure as artifacts
 from cropyield_cli.artifacts import ingested
@@ -25,15 +24,15 @@ from cropyield_cli.exposure.seasons import YEAR, HeldOnset, Onset
 from cropyield_cli.exposure.tables import Planner, TablePlan, Years
 from cropyield_cli.exposure.transforms import Change
 from cropyield_cli.findings import Findings, announce
-from cropyield_cli.store.draft import Draft
+from cropyield_cli.store.draft import Draft, read_table
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
 from cropyield_cli.study.scenarios import Scenario
 from cropyield_cli.study.study import required
-from cropyield_cli.variables import RAIN, TEMPERATURES
+from cropyield_cli.variables import CORE, RAIN, TEMPERATURES
 
 LEAST_TREND_YEARS = 10
-LARGE_BIAS = {"tmin": 1.0, "tmax": 1.0, RAIN: 0.2}
+LARGE_BIAS = dict.fromkeys(TEMPERATURES, 1.0) | {RAIN: 0.2}
 """°C, and a share of the rain: more than a run that fits the observations would have."""
 
 
@@ -122,15 +121,18 @@ def _modified(years: Years, scenario: Scenario) -> Years:
     return {year: replace(it, transforms=(*it.transforms, *rain), shift_days=shift) for year, it in years.items()}
 
 
+def _mean_seasons(planner: Planner, source: str) -> Floats:
+    """(2, region) the mean first day of the observed seasons and the day after their last, as `first_day` counts."""
+    periods = read_table(planner.job.store.path(artifacts.observed(source)), ["region", "year", "first_day", "days"])
+    periods = periods[periods["days"] > 0].assign(stop=lambda it: it["first_day"] + it["days"])
+    seasons = periods.groupby(["region", "year"]).agg({"first_day": "min", "stop": "max"})
+    # Halves round to an even day of the year.
+    return (seasons.groupby("region").mean() + 1).round().reindex(planner.runs.weights.regions).to_numpy().T - 1
+
+
 def _season_days(planner: Planner) -> Floats:
     """(month, region) the days of each region's mean observed season."""
-    import pandas as pd
-
-    path = planner.job.store.path(artifacts.observed(required(_observed_source(planner), "weather")))
-    periods = pd.read_parquet(path, columns=["region", "year", "first_day", "days"]).query("days > 0")
-    periods["stop"] = periods["first_day"] + periods["days"]
-    seasons = periods.groupby(["region", "year"]).agg({"first_day": "min", "stop": "max"})
-    first, stop = seasons.groupby("region").mean().round().reindex(planner.runs.weights.regions).fillna(0).to_numpy().T
+    first, stop = np.nan_to_num(_mean_seasons(planner, required(_observed_source(planner), "weather")))
     # Days from 1 January of an ordinary harvest year, to the start of each month of it and its neighbours.
     starts = (np.arange("2001-01", "2004-02", dtype="datetime64[M]") - np.datetime64("2002-01-01")).astype(int)
     return np.diff(np.clip(starts[:, None], first, stop), axis=0).reshape(3, 12, -1).sum(axis=0)
@@ -143,16 +145,7 @@ def _held(planner: Planner, season: SeasonPlan, source: str | None) -> SeasonPla
             f"scenarios.{planner.step.scenario}: `season: historical` needs observed weather, and the study has none. "
             "Add a source, or say `season: shifting`."
         )
-    with pq.ParquetFile(planner.job.store.path(artifacts.observed(source))) as file:
-        periods = file.read(["region", "year", "start_day", "first_day"])
-    seasons = periods.group_by(["region", "year", "start_day"], use_threads=False).aggregate([("first_day", "min")])
-    starts: dict[str, list[float]] = {region: [] for region in planner.runs.weights.regions}
-    for region, start, day in zip(
-        *(seasons[it].to_pylist() for it in ("region", "start_day", "first_day_min")), strict=True
-    ):
-        starts[region] += [day + 1] if start > 0 else []
-    means = tuple(round(sum(days) / len(days)) - 1 if days else None for days in starts.values())
-    onset = season.timing
+    onset, means = season.timing, tuple(None if np.isnan(it) else int(it) for it in _mean_seasons(planner, source)[0])
     assert isinstance(onset, Onset)
     return replace(season, timing=HeldOnset(onset.opening, onset.days, onset.trailing, means, onset))
 
@@ -178,13 +171,13 @@ def _read_changes(path: Path, regions: list[str]) -> dict[str, dict[int, Change]
     """By member and future year."""
     import pandas as pd
 
-    table = pd.read_parquet(path, read_dictionary=["member", "region"])
+    table = read_table(path)
     member, members = pd.factorize(table["member"])
     year, years = pd.factorize(table["year"], sort=True)
     by_region = table["region"].notna().any()
     region = pd.Index(regions).get_indexer(table["region"]) if by_region else 0
     factors = np.full((len(members), len(years), 3, 12, len(regions) if by_region else 1), np.nan, np.float32)
-    factors[member, year, :, table["month"] - 1, region] = table[["tmin", "tmax", "precip"]]
+    factors[member, year, :, table["month"] - 1, region] = table[list(CORE)]
     return {
         str(name): {int(when): Change(it) for when, it in zip(years, own, strict=True) if not np.isnan(it).all()}
         for name, own in zip(members, factors, strict=True)

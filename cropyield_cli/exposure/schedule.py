@@ -13,7 +13,7 @@ from cropyield_cli.errors import UserError
 from cropyield_cli.exposure import cache
 from cropyield_cli.exposure.engine import tiles_of
 from cropyield_cli.exposure.pieces import Piece, PieceSpec, narrowed, of_tiles
-from cropyield_cli.exposure.points import Points
+from cropyield_cli.exposure.points import KeptYears, Points
 from cropyield_cli.progress import bar, log
 from cropyield_cli.store.job import Job
 from cropyield_cli.threads import in_order
@@ -55,7 +55,7 @@ def do_task(task: Task, paths: list[tuple[Path, Path]], workers: int = 1) -> int
 
 
 def compute(task: Task, workers: int) -> list[Piece]:
-    points = [Points.of(spec) for spec in task]
+    points = [Points.of(spec, KeptYears()) for spec in task]
     if not all(points):
         return of_tiles(task, workers)
     return [it.piece(spec) for it, spec in zip(points, task, strict=True) if it]
@@ -64,18 +64,17 @@ def compute(task: Task, workers: int) -> list[Piece]:
 class PieceSource:
     """Gives the pieces of one table, from the cache or computed on the spot."""
 
-    def __init__(self, job: Job, shares_years: bool = False) -> None:
-        """`shares_years` says that several pieces are made from each year of weather."""
-        self._job, self._shares_years = job, shares_years
-        self._points: dict[tuple[int, bool], Points | None] = {}
+    def __init__(self, job: Job, kept: KeptYears | None = None) -> None:
+        self._job, self._kept = job, kept or KeptYears()
+        self._points: dict[tuple[int, int, bool], Points | None] = {}
 
     def of(self, specs: Sequence[PieceSpec], workers: int = 1) -> Iterator[Piece]:
         return in_order(self._get, specs, workers) if workers > 1 else map(self._get, specs)
 
     def _get(self, spec: PieceSpec) -> Piece:
         if not is_cached(spec, self._job):
-            if (key := (id(spec.run), bool(spec.forecast))) not in self._points:
-                self._points[key] = Points.of(spec, self._shares_years)
+            if (key := (id(spec.run), id(spec.measures), bool(spec.forecast))) not in self._points:
+                self._points[key] = Points.of(spec, self._kept)
             return points.piece(spec) if (points := self._points[key]) else of_tiles([spec], 1)[0]
         for path in spec.paths:
             if (arrays := cache.load(path)) and arrays.keys() == {it.name for it in fields(Piece)}:

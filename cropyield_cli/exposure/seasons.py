@@ -27,6 +27,16 @@ Bounds = tuple[Indices, Indices]
 """The first day, and the one after the last, counted from the end of a window's spin-up."""
 
 
+def _sun(day_of_year: Indices) -> Reals:
+    angle = 2 * np.pi * day_of_year / 365
+    declination, strength = 0.409 * np.sin(angle - 1.39), SOLAR_MM * (1 + 0.033 * np.cos(angle))
+    return np.column_stack([strength * np.sin(declination), strength * np.cos(declination)]).astype(np.float32)
+
+
+SUN = _sun(np.arange(367))
+"""By day of the year, the sine and cosine of the sun's declination, times its strength (FAO 56, equations 23, 24)."""
+
+
 def as_number(month_and_day: str) -> int:
     """MMDD, from `04-01`."""
     return int(month_and_day.replace("-", ""))
@@ -37,6 +47,12 @@ def _days_around(year: int, calendar: str) -> tuple[Indices, Indices]:
     """The dates from two years before to two years after, and each one's day of the year."""
     years = [days_of([it], calendar) for it in range(year - 2, year + 3)]
     return np.concatenate(years), np.concatenate([np.arange(1, len(days) + 1) for days in years])
+
+
+@cache
+def _new_year(year: int, calendar: str) -> int:
+    """The place of 1 January among the days around a year."""
+    return int(np.searchsorted(_days_around(year, calendar)[0], year * YEAR))
 
 
 @dataclass(frozen=True)
@@ -63,21 +79,21 @@ class Window:
         """How many days after the spin-up have weather, where the data end on this date."""
         return self.days if self.years_back else int(np.searchsorted(self.dates[self.lead :], last, "right"))
 
-    @cached_property
+    @property
     def offset(self) -> int:
         """The first day after the spin-up, counted from 1 January of the harvest year."""
-        return self.shift - int(self.place(self.year * YEAR))
+        return self.shift + self.start - _new_year(self.year, self.calendar)
 
     @cached_property
     def crop_dates(self) -> Indices:
         """The dates after the spin-up, and one more, before any shift."""
         return _days_around(self.year, self.calendar)[0][self.start : self.start + self.days + 1]
 
-    @cached_property
+    @property
     def dates(self) -> Indices:
         return _days_around(self.year, self.calendar)[0][self._span]
 
-    @cached_property
+    @property
     def day_of_year(self) -> Indices:
         return _days_around(self.year, self.calendar)[1][self._span]
 
@@ -96,12 +112,10 @@ class Window:
         """Every date that may be read."""
         return np.concatenate([self.read, self.spare]) if self.years_back else self.read
 
-    @cached_property
+    @property
     def sun(self) -> Reals:
-        """(day, 2): the sine and cosine of the sun's declination, times its strength (FAO 56, equations 23 and 24)."""
-        angle = 2 * np.pi * self.day_of_year / 365
-        declination, strength = 0.409 * np.sin(angle - 1.39), SOLAR_MM * (1 + 0.033 * np.cos(angle))
-        return np.column_stack([strength * np.sin(declination), strength * np.cos(declination)]).astype(np.float32)
+        """(day, 2), as in `SUN`."""
+        return SUN.take(self.day_of_year, axis=0)
 
     @property
     def _span(self) -> slice:
@@ -121,9 +135,15 @@ class Timing(ABC):
 
     def window(self, year: int, calendar: str, spin_up: bool = False, overrun: bool = False) -> Window:
         """The days that hold every region's season; with `overrun`, also those that only a late onset needs."""
-        start = int(np.searchsorted(_days_around(year, calendar)[0], year * YEAR + self._opening.min()))
-        window = Window(year, calendar, start, 0, SPIN_UP_DAYS * spin_up)
-        return replace(window, days=max(int(self._stop(window, overrun)), 1))
+        if (key := (year, calendar, spin_up, overrun)) not in self._windows:
+            start = int(np.searchsorted(_days_around(year, calendar)[0], year * YEAR + self._opening.min()))
+            window = Window(year, calendar, start, 0, SPIN_UP_DAYS * spin_up)
+            self._windows[key] = replace(window, days=max(int(self._stop(window, overrun)), 1))
+        return self._windows[key]
+
+    @cached_property
+    def _windows(self) -> dict[tuple[int, str, bool, bool], Window]:
+        return {}
 
     @property
     def follows_weather(self) -> bool:

@@ -5,6 +5,7 @@ from itertools import compress
 from cropyield_cli.artifacts import exposure as artifacts
 from cropyield_cli.exposure import cache
 from cropyield_cli.exposure.output import Tally, write_histogram, write_table
+from cropyield_cli.exposure.points import KeptYears
 from cropyield_cli.exposure.read.runs import Runs
 from cropyield_cli.exposure.scenarios import holds_season, scenario_tables, write_beside
 from cropyield_cli.exposure.schedule import fill_cache, is_cached
@@ -20,11 +21,16 @@ TABLES = {"observed": lambda it: [it.observed()], "scenario": scenario_tables, "
 
 def run(job: Job) -> None:
     runs = Runs(job, Weights(job))
+    kept = KeptYears(job.study.observed_weather() if any(step.kind != "observed" for step in job.steps) else ())
     _tidy_cache(job, runs.weights)
     for later in (False, True):
         steps = [step for step in job.steps if (step.kind == "backtest" or holds_season(job, step)) == later]
-        read = {step: Planner(job, runs, step).digest_of_past() if step.kind == "backtest" else "" for step in steps}
-        planners = [Planner(job, runs, step) for step in steps if job.force or not job.store.renewed(step, read[step])]
+        read = {
+            step: Planner(job, runs, step, kept).digest_of_past() if step.kind == "backtest" else "" for step in steps
+        }
+        planners = [
+            Planner(job, runs, step, kept) for step in steps if job.force or not job.store.renewed(step, read[step])
+        ]
         planned: list[list[TablePlan]] = [TABLES[planner.step.kind](planner) for planner in planners]
         # All steps ask at once, so that the observed and the warmed weather share one pass over the files.
         fill_cache((spec for tables in planned for table in tables for spec in table.specs), job)
@@ -40,7 +46,7 @@ def run(job: Job) -> None:
 
 
 def _write(planner: Planner, draft: Draft, table: TablePlan) -> Tally:
-    tally = write_table(planner.job, draft, table, planner.runs.weights.regions)
+    tally = write_table(planner.job, draft, table, planner.runs.weights.regions, planner.kept_years)
     if any(tally.counts().values()) and not table.observed:
         log.info("%s: %s", table.artifact.removesuffix(".parquet"), tally)
     return tally

@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from cropyield_cli.artifacts import exposure as artifacts
 from cropyield_cli.artifacts import ingested
@@ -17,6 +15,7 @@ from cropyield_cli.datasets.grids.calendars import number, text
 from cropyield_cli.exposure.measures import SEEN, measures_of
 from cropyield_cli.exposure.periods import SeasonPlan, periods_of
 from cropyield_cli.exposure.pieces import PieceSpec
+from cropyield_cli.exposure.points import KeptYears
 from cropyield_cli.exposure.read.runs import Runs
 from cropyield_cli.exposure.read.sources import Run
 from cropyield_cli.exposure.schedule import PieceSource, fill_cache
@@ -30,6 +29,7 @@ from cropyield_cli.exposure.seasons import (
     Timing,
     as_number,
 )
+from cropyield_cli.store.draft import read_table
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step, digest
 from cropyield_cli.study.base import span
@@ -70,6 +70,7 @@ class Planner:
     job: Job
     runs: Runs
     step: Step
+    kept_years: KeptYears
 
     @property
     def settings(self) -> Exposure:
@@ -137,10 +138,9 @@ class Planner:
 
     def digest_of_past(self) -> str:
         """A hash of the observed table's finished years. While it stands, so do the backtests that rest on them."""
-        table = pq.read_table(self.job.store.path(artifacts.observed(self.step.weather)), use_threads=False)
-        ended = np.isin(table["year"].to_numpy(), self._ended(self.observed_years(self.step.weather)))
-        values = [it.to_numpy()[ended] for it in table.columns if pa.types.is_floating(it.type)]
-        return hashlib.sha256(np.array(values).tobytes()).hexdigest()
+        table = read_table(self.job.store.path(artifacts.observed(self.step.weather)))
+        ended = table["year"].isin(self._ended(self.observed_years(self.step.weather)))
+        return hashlib.sha256(table[ended].select_dtypes("floating").to_numpy().tobytes()).hexdigest()
 
     @staticmethod
     def _ended(years: Years) -> list[int]:
