@@ -100,32 +100,20 @@ class TableFile:
         self._path, self._stamp, self._layout, self._rounded = path, stamp, layout, rounded
         self._writer: pq.ParquetWriter | None = None
 
-    def arranged(self, seasons: Sequence[tuple[str, int]], columns: Columns, kept: NDArray[np.bool_]) -> pa.Table:
-        """The `kept` cells of (season, period, region) columns as rows, in order of region. Any thread may call this.
-
-        Each season is a member and a year. Months stand in the calendar's order.
-        """
+    def arranged(self, columns: Columns) -> pa.Table:
+        """From rows with `member`, `region` and `period` as places in the layout. Any thread may call this."""
         layout, periods = self._layout, period_values(self._layout.periods)
-        named = isinstance(periods[0], str)
-        order = np.arange(len(periods)) if named else np.argsort(periods)
-        lines = (np.arange(len(seasons))[:, None] * len(periods) + order).ravel().astype(np.int32)
-        kept = kept.reshape(len(lines), -1)[lines].T
-        region = np.arange(len(kept), dtype=np.int32).repeat(kept.sum(axis=1))
-        line = np.tile(lines, len(kept))[kept.ravel()].astype(np.intp)
-        cells = line * len(kept) + region
-
-        def of_line(values: Sequence[int], axis: int) -> NDArray[np.int32]:
-            by_line = np.broadcast_to(np.expand_dims(values, 1 - axis), (len(seasons), len(periods)))
-            return by_line.astype(np.int32).take(line)
-
-        member = of_line([layout.members.index(name) for name, _ in seasons], 0)
-        period = of_line(range(len(periods)) if named else periods, 1)
+        member, region, year, period = (columns.pop(name) for name in ("member", "region", "year", "period"))
         rows = {"member": _labels(member, layout.members)} if layout.members[0] else {}
-        rows |= {"region": _labels(region, layout.regions), "year": arrow_array(of_line([it for _, it in seasons], 0))}
-        rows[period_column(layout.periods)] = _labels(period, layout.periods) if named else arrow_array(period)
+        rows |= {"region": _labels(region, layout.regions), "year": arrow_array(year)}
+        rows[period_column(layout.periods)] = (
+            _labels(period, layout.periods)
+            if isinstance(periods[0], str)
+            else arrow_array(np.array(periods, np.int32).take(period))
+        )
         for name, values in columns.items():
-            own = values.take(cells)
-            rows[name] = arrow_array(_rounded(own) if self._rounded and _is_measured(name, own.dtype) else own)
+            is_measured = values.dtype == np.float32 and name not in REPEATING
+            rows[name] = arrow_array(_rounded(values) if self._rounded and is_measured else values)
         schema = pa.schema([pa.field(name, it.type, nullable=False) for name, it in rows.items()])
         return pa.Table.from_arrays(list(rows.values()), schema=schema)
 
@@ -154,10 +142,6 @@ class TableFile:
         )
         writer.add_key_value_metadata(self._stamp)
         return writer
-
-
-def _is_measured(name: str, dtype: np.dtype[Any]) -> bool:
-    return dtype == np.float32 and name not in REPEATING
 
 
 def _rounded(values: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -211,14 +195,13 @@ class BinsFile:
         with NETCDF_LOCK:
             self._file.close()
 
-    def add(self, member: str, year: int, hours: NDArray[Any], void: NDArray[Any]) -> NDArray[np.float64]:
+    def add(self, member: str, year: int, hours: NDArray[Any]) -> NDArray[np.float64]:
         """Writes (region, period, bin) hours. Returns the days in each bin over whole seasons, then their number."""
-        layout, cells = self._layout, np.ascontiguousarray(hours.clip(min=0))
-        cells[void] = np.nan
+        layout = self._layout
         place = ((layout.members.index(member),) if member else ()) + (slice(None), layout.years.index(year))
         with NETCDF_LOCK:
-            self._hours[place] = cells
-        seasons = cells.sum(axis=1, dtype=np.float64) / 24
+            self._hours[place] = hours
+        seasons = hours.sum(axis=1, dtype=np.float64) / 24
         whole = seasons[~np.isnan(seasons[:, 0])]
         return np.append(whole.sum(axis=0), len(whole))
 

@@ -17,14 +17,14 @@ from cropyield_cli.artifacts.exposure import BinsFile, Columns, TableFile, arrow
 from cropyield_cli.datasets.grids.calendars import text
 from cropyield_cli.datasets.plausible import MOST_SWAPPED
 from cropyield_cli.errors import UserError
-from cropyield_cli.exposure.columns import Stack
+from cropyield_cli.exposure.columns import Rows, Stack, by_piece
 from cropyield_cli.exposure.kernels import Reals
 from cropyield_cli.exposure.measures import SEEN, SWAPPED, WEIGHT
 from cropyield_cli.exposure.periods import SWAPPED_DAYS
 from cropyield_cli.exposure.pieces import SAMPLED, PieceSpec
 from cropyield_cli.exposure.points import KeptYears
 from cropyield_cli.exposure.schedule import PieceSource
-from cropyield_cli.exposure.seasons import MOST_LACKING, NO_START
+from cropyield_cli.exposure.seasons import MOST_LACKING
 from cropyield_cli.exposure.tables import TablePlan
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
@@ -59,7 +59,7 @@ class Tally:
     impossible: list[tuple[int, int]] = field(default_factory=list)
     """Each year, with the number of values that were taken as missing because they cannot be."""
 
-    def note(self, years: list[int], stack: Stack, columns: Columns) -> None:
+    def note(self, years: Sequence[int], stack: Stack, columns: Columns) -> None:
         held = ~np.isnan(sum(columns[name] for name in stack.measures.held))
         missing, is_over = stack.kept & ~held, stack.ahead == 0
         held &= stack.kept
@@ -98,30 +98,24 @@ def write_table(job: Job, draft: Draft, table: TablePlan, regions: list[str], ke
         members, regions, sorted({year for it in table.members.values() for year in it}), periods
     )
     is_large_ensemble = len(members) > 1 and not table.observed and len(table.specs) * len(regions) > LARGE_SEASONS
-    source = PieceSource(job, kept_years)
-    workers = -(-job.workers // len(batches))
+    source, workers = PieceSource(job, kept_years), -(-job.workers // len(batches))
 
     def prepare(batch: list[Entry]) -> tuple[pa.Table, Tally]:
-        specs, own, columns = [spec for _, _, spec in batch], Tally(), Columns()
+        specs, own = [spec for _, _, spec in batch], Tally()
         usual = _usual_days(job, source, [it for it in table.observed.values() if it.year < specs[0].year] or specs)
-        pieces, shape = source.of(specs, workers), (len(batch), len(periods), len(regions))
+        pieces, rows = source.of(specs, workers), Rows(len(batch), first.season.periods.order, len(regions))
         size = max(STACK_VALUES // (measures.size * len(periods) * len(regions)), 1)
         for start in range(0, len(batch), size):
-            some = slice(start, start + size)
-            names, years, _ = zip(*batch[some], strict=True)
-            stack = Stack(specs[some], list(islice(pieces, size)))
+            names, years, some = zip(*batch[start : start + size], strict=True)
+            stack = Stack(some, list(islice(pieces, size)))
             _check_swaps(stack, names, regions)
-            filled = stack.columns(usual)
-            own.note(list(years), stack, filled)
-            for name, values in (filled | {"kept": stack.kept}).items():
-                if name not in columns:
-                    columns[name] = np.empty(shape, values.dtype)
-                columns[name][some] = values
+            columns = stack.columns(usual)
+            own.note(years, stack, columns)
+            keys = {"member": by_piece([members.index(it) for it in names]), "year": by_piece(years)}
+            rows.add(keys | columns, stack.kept)
             for at, piece in enumerate(stack.pieces):
-                hours = (24 * stack.totals[measures.bins, at].T, piece.first == NO_START)
-                own.histogram += bins.add(names[at], years[at], *hours) if bins else piece.histogram
-        kept = columns.pop("kept")
-        return file.arranged([entry[:2] for entry in batch], columns, kept), own
+                own.histogram += bins.add(names[at], years[at], stack.hours(at)) if bins else piece.histogram
+        return file.arranged(rows.in_order()), own
 
     with (
         closing(TableFile(draft.path(table.artifact), stamp, layout, rounded=is_large_ensemble)) as file,

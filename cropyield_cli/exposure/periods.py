@@ -26,6 +26,11 @@ class Periods(ABC):
     labels: tuple[str, ...]
     """In the season's order."""
 
+    @property
+    def order(self) -> list[int]:
+        """Their places, as a table's rows have them."""
+        return list(range(len(self.labels)))
+
     @abstractmethod
     def edges(self, first: Indices, stop: Indices, window: Window) -> Bounds:
         """(period, region) where each period begins and stops, before it is cut to the season."""
@@ -41,6 +46,10 @@ class Periods(ABC):
 
 class Months(Periods):
     """Calendar months. Month 13 is the season's first month, come round again."""
+
+    @property
+    def order(self) -> list[int]:
+        return np.argsort(self.labels).tolist()
 
     def edges(self, first: Indices, stop: Indices, window: Window) -> Bounds:
         years, months = np.divmod(np.arange(60), 12)

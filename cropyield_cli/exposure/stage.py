@@ -25,12 +25,9 @@ def run(job: Job) -> None:
     _tidy_cache(job, runs.weights)
     for later in (False, True):
         steps = [step for step in job.steps if (step.kind == "backtest" or holds_season(job, step)) == later]
-        read = {
-            step: Planner(job, runs, step, kept).digest_of_past() if step.kind == "backtest" else "" for step in steps
-        }
-        planners = [
-            Planner(job, runs, step, kept) for step in steps if job.force or not job.store.renewed(step, read[step])
-        ]
+        planners = [Planner(job, runs, step, kept) for step in steps]
+        read = {it.step: it.digest_of_past() if it.step.kind == "backtest" else "" for it in planners}
+        planners = [it for it in planners if job.force or not job.store.renewed(it.step, read[it.step])]
         planned: list[list[TablePlan]] = [TABLES[planner.step.kind](planner) for planner in planners]
         # All steps ask at once, so that the observed and the warmed weather share one pass over the files.
         fill_cache((spec for tables in planned for table in tables for spec in table.specs), job)
