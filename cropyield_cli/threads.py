@@ -1,15 +1,16 @@
 """Independent pieces of work on threads, with results in order so that the worker count changes no number."""
 
+import functools
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,6 +18,14 @@ NETCDF_LOCK = threading.RLock()
 """The NetCDF library may be used by one thread at a time."""
 THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS")
 _has_no_library_threads = threading.Event()
+
+
+class cached_property(functools.cached_property[Result]):
+    """Without the lock of Python 3.11, which all instances share, so that threads would take turns."""
+
+    def __init__(self, func: Callable[[Any], Result]) -> None:
+        super().__init__(func)
+        self.lock = nullcontext()
 
 
 def in_order(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
