@@ -185,3 +185,15 @@ def store(typing: Any, array: Any, at: Any, stop: Any, values: Any) -> Any:
 
     is_fit = array.layout == "C" and array.dtype == types.float32
     return (types.void(array, types.intp, types.intp, _REALS), generate) if is_fit else None
+
+
+@_instruction
+def prefetch(typing: Any, array: Any, byte: Any) -> Any:
+    """Has a byte of the array brought into the cache, without waiting for it. One beyond the array does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        data = builder.bitcast(context.make_array(array)(context, builder, given[0]).data, cgutils.voidptr_t)
+        _llvm(builder, "prefetch.p0", ir.VoidType(), builder.gep(data, [given[1]]), *map(_INDEX, (0, 2, 1)))
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate

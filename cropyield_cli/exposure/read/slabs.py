@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cropyield_cli.datasets.grids.catalogue import GridFile
 from cropyield_cli.exposure.kernels import Indices, Reals
-from cropyield_cli.exposure.lanes import WIDTH, load, load_shuffled, store, vectorised
+from cropyield_cli.exposure.lanes import WIDTH, load, load_shuffled, prefetch, store, vectorised
 from cropyield_cli.exposure.read.boxes import Box
 from cropyield_cli.variables import variable
 
@@ -91,14 +91,19 @@ def _decode(
     lowest, highest, least, most = limits[0], limits[1], limits[2], limits[3]
     stop, wrong = stored.nbytes - (stored.itemsize - 1) * spacing if spacing else len(stored), np.int32(0)
     for step in range(len(weather)):
-        values, begin = weather[step], steps[step]
-        # Each run fills all lanes, and the next overwrites what was too much.
+        values, begin, ahead = weather[step], steps[step], steps[min(step + 1, len(steps) - 1)]
+        # Each run fills all lanes, and the next overwrites what was too much. The processor cannot foresee the runs.
         if spacing:
             for run in range(len(runs)):
-                store(values, runs[run, 0], len(values), load_shuffled(stored, begin + runs[run, 1], stop, spacing))
+                entry, place = runs[run, 0], runs[run, 1]
+                for byte in range(stored.itemsize):
+                    prefetch(stored, ahead + place + byte * spacing)
+                store(values, entry, len(values), load_shuffled(stored, begin + place, stop, spacing))
         elif len(runs) < len(values):
             for run in range(len(runs)):
-                store(values, runs[run, 0], len(values), load(stored, begin + runs[run, 1], stop))
+                entry, place = runs[run, 0], runs[run, 1]
+                prefetch(stored, (ahead + place) * stored.itemsize)
+                store(values, entry, len(values), load(stored, begin + place, stop))
         else:
             for run in range(len(runs)):
                 values[run] = stored[np.uint64(begin + runs[run, 1])]
