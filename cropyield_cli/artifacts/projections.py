@@ -15,11 +15,16 @@ from cropyield_cli.store.steps import Step
 from cropyield_cli.store.store import Store
 from cropyield_cli.threads import NETCDF_LOCK
 
+SUMMARY = "project/summary.parquet"
 PERCENT = ("change_pct", "lower_pct", "upper_pct")
 LOGS = ("log_change", "log_lower", "log_upper")
 PRODUCTION = ("production_change", "production_lower", "production_upper")
 YIELDS = ("baseline", "projected", "lower", "upper")
 SUMMARY_TYPES = {"scenario": str, "model": str} | dict.fromkeys((*PERCENT, "log_change", "floored_share"), float)
+
+
+def table(scenario: str, model: str, name: str) -> str:
+    return f"project/{scenario}/{model}/{name}.parquet"
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,9 @@ def write_projection(draft: Draft, step: Step, projection: Projection, records: 
     facts = {"weighting": records.weighting, "paired": projection.paired} | {
         key: summary[key] for key in ("technology_year", "baseline", "held_fixed")
     }
-    for name, table in tables.items():
-        own_units = {it: units[it] for it, kind in table.dtypes.items() if it in units and kind.kind == "f"}
-        draft.table(f"{step.name}/{name}.parquet", table, {"loss_pct": "%"} if name == "risk" else own_units, **facts)
+    for name, rows in tables.items():
+        own = {it: units[it] for it, kind in rows.dtypes.items() if it in units and kind.kind == "f"}
+        draft.table(table(step.scenario, step.model, name), rows, {"loss_pct": "%"} if name == "risk" else own, **facts)
     draws = {
         "change_pct": (("member",), projection.change.T),
         "yearly_change_pct": (("member", "year"), projection.yearly_change.swapaxes(0, 1).astype(np.float32)),
@@ -64,7 +69,7 @@ def write_summary(draft: Draft, store: Store, projections: Iterable[Step]) -> No
     rows = [
         {"scenario": step.scenario, "model": step.model} | row
         for step in projections
-        for row in read_table(store.path(f"{step.name}/summary.parquet")).to_dict("records")
+        for row in read_table(store.path(table(step.scenario, step.model, "summary"))).to_dict("records")
     ]
-    table = pd.DataFrame(rows, columns=None if rows else list(SUMMARY_TYPES)).astype(SUMMARY_TYPES)
-    draft.table("project/summary.parquet", table, dict.fromkeys(PERCENT, "%"))
+    summary = pd.DataFrame(rows, columns=None if rows else list(SUMMARY_TYPES)).astype(SUMMARY_TYPES)
+    draft.table(SUMMARY, summary, dict.fromkeys(PERCENT, "%"))

@@ -6,8 +6,9 @@ Text is wrapped. Columns that are still too wide, and rows that are too many, go
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
-from cropyield_cli.report.blocks import ShownCells
+from cropyield_cli.report.tables import ShownColumn
 
 # Lengths are in points, for \footnotesize in a 10 pt article.
 TEXT_WIDTH = 345
@@ -28,7 +29,7 @@ WIDTHS = (
     | dict.fromkeys("MW—Æ", 8.8)
     | {"…": 11.5}
 )
-OTHER_WIDTH = 7.2
+OTHER_WIDTH, CODE_WIDTH = 7.2, 46
 SYMBOLS = (
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -44,144 +45,126 @@ ANY_LETTER = r"\providecommand{\anyletter}[2]{\ifdefined\Umathcode#1\else{[}U+#2
 """XeLaTeX and LuaLaTeX set any script. pdfLaTeX would stop, so it gets the character's code."""
 
 
-def as_latex(caption: str, cells: ShownCells) -> str:
-    spans = [_span(heading, {row[at] for row in cells.rows}) for at, heading in enumerate(cells.headings)]
-    layouts = [
-        (font, scale, list(_columns_that_fit(cells, spans, TEXT_WIDTH / scale, text))) for font, scale, text in LAYOUTS
-    ]
+class _Text(NamedTuple):
+    escaped: str
+    width: float
+    """Never less than Computer Modern's."""
+    words: list[list[float]]
+    """The widths of each word's pieces that cannot be broken."""
+
+
+def as_latex(caption: str, columns: Sequence[ShownColumn], rule: int | None = None) -> str:
+    """`rule` is the row above which a line is drawn."""
+    texts = [list(map(_measured, [it.heading, *it.cells])) for it in columns]
+    spans, numeric = [_span(it) for it in columns], [it.numeric for it in columns]
+    layouts = [(font, scale, _sets(numeric, spans, TEXT_WIDTH / scale, narrow)) for font, scale, narrow in LAYOUTS]
     font, scale, sets = min(layouts, key=lambda layout: len(layout[2]))
     floats: list[str] = []
-    for columns in sets:
-        for rows in _rows_that_fit(cells, columns, PAGE_LINES - _lines(caption, TEXT_WIDTH) * 2):
-            first = [rf"\caption{{{_escaped(caption)}}}"]
-            again = [r"\addtocounter{table}{-1}", r"\caption[]{(continued)}"]
-            opening = [r"\begin{table}[htbp]", r"\centering\sloppy", *(again if floats else first)]
-            look = rf"\smallskip\{font}\setlength{{\tabcolsep}}{{{GAP * scale / 2:g}pt}}"
-            floats.append("\n".join([*opening, look, *_tabular(cells, columns, rows, scale), r"\end{table}", ""]))
+    for widths in sets:
+        set_out = [_set_out(texts[at], width, scale, numeric[at]) for at, width in widths.items()]
+        head, *lines = (" & ".join(row) + r" \\" for row in zip(*(cells for cells, _ in set_out), strict=True))
+        heights = [max(row) for row in zip(*(heights for _, heights in set_out), strict=True)]
+        for rows in _pages(heights, PAGE_LINES - _lines(_measured(caption), TEXT_WIDTH) * 2):
+            again = "\\addtocounter{table}{-1}\n\\caption[]{(continued)}"
+            parts = [
+                "\\begin{table}[htbp]\n\\centering\\sloppy",
+                again if floats else rf"\caption{{{_measured(caption).escaped}}}",
+                rf"\smallskip\{font}\setlength{{\tabcolsep}}{{{GAP * scale / 2:g}pt}}",
+                rf"\begin{{tabular}}{{@{{}}{''.join('r' if numeric[at] else 'l' for at in widths)}@{{}}}}",
+                f"\\toprule\n{head}\n\\midrule",
+                *("\\midrule\n" * (rows.start != row == rule) + lines[row] for row in rows),
+                "\\bottomrule\n\\end{tabular}\n\\end{table}\n",
+            ]
+            floats.append("\n".join(parts))
     # LaTeX can hold only so many floats that are waiting for a page.
     text = "".join(it + "\\clearpage\n" * (at % 8 == 7) for at, it in enumerate(floats))
     return f"{ANY_LETTER}\n{text}" if r"\anyletter" in text else text
 
 
-def _tabular(cells: ShownCells, widths: dict[int, float], rows: range, scale: float) -> Iterator[str]:
-    def cell(text: str, at: int, anchor: str) -> str:
-        if _width(text) <= widths[at]:
-            return _escaped(text)
-        ragged = "raggedleft" if cells.numeric[at] else "raggedright"
-        return rf"\parbox[{anchor}]{{{widths[at] * scale:.1f}pt}}{{\{ragged}\strut {_escaped(text)}\strut}}"
-
-    def line(texts: Sequence[str], anchor: str) -> str:
-        return " & ".join(cell(texts[at], at, anchor) for at in widths) + r" \\"
-
-    yield rf"\begin{{tabular}}{{@{{}}{''.join('r' if cells.numeric[at] else 'l' for at in widths)}@{{}}}}"
-    yield from (r"\toprule", line(cells.headings, "b"), r"\midrule")
-    for row in rows:
-        if row == cells.rule and row != rows.start:
-            yield r"\midrule"
-        yield line(cells.rows[row], "t")
-    yield from (r"\bottomrule", r"\end{tabular}")
+def _span(column: ShownColumn) -> tuple[float, float, float]:
+    """The widths of a column's longest word, of its longest cell, and of its heading."""
+    heading, *cells = map(_measured, [column.heading, *set(column.cells)])
+    word = max((piece for it in (heading, *cells) for word in it.words for piece in word), default=0)
+    return word, max([word, *(it.width for it in cells)]), heading.width
 
 
-def _span(heading: str, texts: set[str]) -> tuple[float, float]:
-    """The widths of a column's longest word, and of its longest cell."""
-    word = max(map(_width, {it for text in (heading, *texts) for it in _words(text)}), default=0)
-    return word, max([word, *map(_width, texts)])
-
-
-def _columns_that_fit(
-    cells: ShownCells, spans: Sequence[tuple[float, float]], page: float, narrowest_text: float
-) -> Iterator[dict[int, float]]:
+def _sets(
+    numeric: list[bool], spans: list[tuple[float, float, float]], page: float, narrowest_text: float
+) -> list[dict[int, float]]:
     """Sets of columns, with the width of each. Every set starts with the first one or two, which name the row."""
-    if not cells.headings:
-        return
-    natural = [whole for _, whole in spans]
     least = [
-        word if numeric else max(word, min(whole, narrowest_text), whole / CELL_LINES)
-        for (word, whole), numeric in zip(spans, cells.numeric, strict=True)
+        word if is_number else max(word, min(whole, narrowest_text), whole / CELL_LINES)
+        for (word, whole, _), is_number in zip(spans, numeric, strict=True)
     ]
-    naming = [0, 1] if len(least) > 2 and not cells.numeric[1] and least[0] + least[1] < page / 2 else [0]
-    sets = [list(naming)]
+    wanted = [max(whole, min(head, SHORT_HEADING)) - it for (_, whole, head), it in zip(spans, least, strict=True)]
+    naming = [0, 1] if len(least) > 2 and not numeric[1] and least[0] + least[1] < page / 2 else [0]
+    sets = [list(naming)] if spans else []
     for at in range(len(naming), len(least)):
         if sum(least[it] + GAP for it in sets[-1]) + least[at] > page and sets[-1] != naming:
             sets.append(list(naming))
         sets[-1].append(at)
-    for columns in sets:
+
+    def widths(columns: list[int]) -> dict[int, float]:
         spare = page + GAP - sum(least[at] + GAP for at in columns)
-        wanted = {at: max(natural[at], min(_width(cells.headings[at]), SHORT_HEADING)) - least[at] for at in columns}
-        granted = min(1, max(spare, 0) / (sum(wanted.values()) or 1))
-        yield {at: least[at] + granted * wanted[at] + 1e-6 for at in columns}
+        granted = min(1, max(spare, 0) / (sum(wanted[at] for at in columns) or 1))
+        return {at: least[at] + granted * wanted[at] + 1e-6 for at in columns}
+
+    return list(map(widths, sets))
 
 
-def _rows_that_fit(cells: ShownCells, widths: dict[int, float], lines: int) -> Iterator[range]:
-    def height(texts: Sequence[str]) -> int:
-        return max(_lines(texts[at], width) for at, width in widths.items())
+def _set_out(texts: list[_Text], width: float, scale: float, numeric: bool) -> tuple[list[str], list[int]]:
+    """A column's heading and cells, wrapped if need be, and the lines that each takes."""
+    cells, lines = [it.escaped for it in texts], [1] * len(texts)
+    for row in (row for row, it in enumerate(texts) if it.width > width):
+        box = rf"\parbox[{'t' if row else 'b'}]{{{width * scale:.1f}pt}}"
+        cells[row] = rf"{box}{{\{'raggedleft' if numeric else 'raggedright'}\strut {cells[row]}\strut}}"
+        lines[row] = _lines(texts[row], width)
+    return cells, lines
 
-    start, used = 0, height(cells.headings)
-    for row, own in enumerate(map(height, cells.rows)):
+
+def _pages(heights: list[int], lines: int) -> Iterator[range]:
+    """Runs of rows that fit under the headings, whose height comes first."""
+    start, used = 0, heights[0]
+    for row, own in enumerate(heights[1:]):
         if used + own > lines and row > start:
             yield range(start, row)
-            start, used = row, height(cells.headings)
+            start, used = row, heights[0]
         used += own
-    yield range(start, len(cells.rows))
+    yield range(start, len(heights) - 1)
 
 
-@lru_cache(maxsize=100_000)
-def _lines(text: str, width: float) -> int:
-    if _width(text) <= width:
-        return 1
+def _lines(text: _Text, width: float) -> int:
     lines, used = 1, 0.0
-    for word in _tidied(text).split():
-        for piece in _words(word):
-            if used + _width(piece) > width:
-                lines, used = lines + 1, 0
-            used += _width(piece)
+    for word in text.words:
+        for piece in word:
+            lines, used = (lines + 1, piece) if used + piece > width else (lines, used + piece)
         used += WIDTHS[" "]
     return lines
 
 
 @lru_cache(maxsize=100_000)
-def _words(text: str) -> list[str]:
-    """The pieces that cannot be broken."""
-    return [piece for word in _tidied(text).split() for piece in (word if _breaks(word) else [word])]
-
-
-def _breaks(word: str) -> bool:
-    return len(word) > LONGEST_WORD or (not word.isascii() and r"\anyletter" in "".join(map(_letter, word)))
-
-
-@lru_cache(maxsize=100_000)
-def _tidied(text: str) -> str:
+def _measured(text: str) -> _Text:
     text = " ".join(unicodedata.normalize("NFC", text).split())
-    coded = sum(r"\anyletter" in _letter(it) for it in text if it > "\x7f")
-    most = LONGEST_CELL * len(text) // (len(text) + 9 * coded or 1)
-    return text if len(text) <= most else f"{text[:most]}…"
+    most = LONGEST_CELL * len(text) // (len(text) + 9 * sum(_letter(it)[2] for it in text if it > "\x7f") or 1)
+    words = list(map(_word, (text if len(text) <= most else f"{text[:most]}…").split()))
+    widths = [pieces for _, pieces in words]
+    return _Text(" ".join(it for it, _ in words), sum(map(sum, widths)) + WIDTHS[" "] * len(words[1:]), widths)
 
 
 @lru_cache(maxsize=100_000)
-def _width(text: str) -> float:
-    """Never less than Computer Modern's."""
-    return sum(map(_letter_width, _tidied(text)))
+def _word(word: str) -> tuple[str, list[float]]:
+    letters, widths, coded = zip(*map(_letter, word), strict=True)
+    if len(word) > LONGEST_WORD or any(coded):
+        return r"\allowbreak{}".join(letters), list(widths)
+    return "".join(letters), [sum(widths)]
 
 
 @lru_cache(maxsize=10_000)
-def _letter_width(character: str) -> float:
-    return WIDTHS.get(character, 46 if r"\anyletter" in _letter(character) else OTHER_WIDTH)
-
-
-@lru_cache(maxsize=100_000)
-def _escaped(text: str) -> str:
-    return " ".join(
-        (r"\allowbreak{}" if _breaks(word) else "").join(map(_letter, word)) for word in _tidied(text).split()
-    )
-
-
-@lru_cache(maxsize=10_000)
-def _letter(character: str) -> str:
+def _letter(character: str) -> tuple[str, float, bool]:
+    """Its LaTeX, its width, and whether pdfLaTeX would set its code in its place."""
+    (base, *marks), width = list(unicodedata.normalize("NFD", character)), WIDTHS.get(character, OTHER_WIDTH)
     if character in SYMBOLS or not character.isprintable():
-        return SYMBOLS.get(character, "")
-    base, *marks = list(unicodedata.normalize("NFD", character))
+        return SYMBOLS.get(character, ""), width, False
     if not base.isascii() or len(marks) > 1 or not set(marks) <= ACCENTS.keys() or (marks and not base.isalpha()):
-        return rf"\anyletter{{{character}}}{{{ord(character):04X}}}"
-    return (
-        rf"\{ACCENTS[marks[0]]}{{{base}}}" if marks else character if character.isascii() else SYMBOLS.get(base, base)
-    )
+        return rf"\anyletter{{{character}}}{{{ord(character):04X}}}", CODE_WIDTH, True
+    return rf"\{ACCENTS[marks[0]]}{{{base}}}" if marks else SYMBOLS.get(base, base), width, False

@@ -1,26 +1,30 @@
 """The artifacts that the report is made from."""
 
 from collections.abc import Iterable
-from functools import cached_property
-from pathlib import Path
+from functools import cache, cached_property
 from typing import Any
 
 import pandas as pd
-import pyarrow.parquet as pq
 
 from cropyield_cli import features
+from cropyield_cli.artifacts import exposure, ingested, projections
+from cropyield_cli.artifacts.exposure import ExposureTable
 from cropyield_cli.artifacts.fits import SavedFit
+from cropyield_cli.artifacts.records import read_records
 from cropyield_cli.artifacts.scores import Scores
+from cropyield_cli.models.panel import Weather
 from cropyield_cli.report import subject
 from cropyield_cli.report.drawing.canvas import Palette, palette
 from cropyield_cli.report.figures.maps import Map
-from cropyield_cli.store.draft import read_stamp
+from cropyield_cli.report.states import state_names
+from cropyield_cli.report.tables import stacked
+from cropyield_cli.store.draft import read_stamp, read_table
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
 from cropyield_cli.study.families import Family, family_of, knows_weather
 from cropyield_cli.study.families.terms import Terms, factors
 from cropyield_cli.study.study import required
-from cropyield_cli.variables import TEMPERATURES
+from cropyield_cli.variables import RAIN, TEMPERATURES, TMAX
 
 MOST_PANELS = 12
 """Models or years drawn side by side in one figure. The tables hold them all."""
@@ -35,35 +39,51 @@ class Results:
         self.left_out = [it.name for it in step.gathers if it not in self.steps]
         self.models = [it.model for it in self.steps if it.kind == "model"]
         self.weather_models = [name for name in self.models if knows_weather(self.study.models[name])]
+        self.baselines = [name for name in self.models if name not in self.weather_models]
         self.sources = [it.weather for it in self.steps if it.kind == "observed"]
+        self.scenario_tables = {
+            it.scenario: exposure.scenario(it.scenario, it.weather) for it in self.steps if it.kind == "scenario"
+        }
         self.fits = {model: SavedFit(job.store, model) for model in self.models}
         self.thresholds = required(self.study.exposure, "exposure").thresholds
         self.crop = subject.crop(self.study)
-        self._tables: dict[Path, pd.DataFrame] = {}
+        self._read = cache(lambda path: read_table(path) if path.exists() else pd.DataFrame())
+        self.exposure = cache(self._exposure)
+        self.regions, self.yields = self.table(ingested.REGIONS).set_index("region"), self.table(ingested.YIELDS)
+        self.regions_with_yields = self.regions.loc[self.yields["region"].unique()]
+        self.places, self.place = read_records(job.store).places, subject.place(self.study, self.regions_with_yields)
+        self.state_names = state_names(self.regions)
+        self.crop_yield = f"{self.crop} yield" if self.crop else "yield"
+        self.unit: str = self.stamp(ingested.YIELDS)["units"].get("yield") or "yield units"
+        self.scores, self.shared_scores = (Scores.read(job.store, shared=it) for it in (False, True))
+        self.summary = self.table(projections.SUMMARY)
+        self.changes = {str(name): it.set_index("model") for name, it in self.summary.groupby("scenario", sort=False)}
+        """The summary's rows, for each scenario that some model answers."""
+        self.scenarios = list(self.changes)
+        self.outlooks = self.by_model("outlook_totals")
+        self.season_under_way = any((it["observed_share"] < 1).any() for it in self.outlooks.values())
+        self.in_logs = all(self.study.models[name].response == "log" for name in self.models)
+        """Whether models are compared in log yield."""
 
-    def table(self, name: str) -> pd.DataFrame:
+    def table(self, artifact: str) -> pd.DataFrame:
         """Empty if the artifact is one that this study does not have."""
-        return self._read(self._store.path(f"{name}.parquet"))
+        return self._read(self._store.path(artifact))
 
     def of_model(self, model: str, name: str) -> pd.DataFrame:
         return self._read(self.fits[model].path(name))
 
-    def _read(self, path: Path) -> pd.DataFrame:
-        if path not in self._tables:
-            self._tables[path] = (
-                pq.ParquetFile(path).read(use_threads=False).to_pandas(use_threads=False)
-                if path.exists()
-                else pd.DataFrame()
-            )
-        return self._tables[path].copy(deep=False)
+    def projected(self, scenario: str, name: str, model: str | None = None) -> pd.DataFrame:
+        """One of a projection's tables, by default from the scenario's headline model."""
+        return self.table(projections.table(scenario, model or self.headlines[scenario], name))
 
-    def columns(self, name: str, wanted: Iterable[str]) -> pd.DataFrame:
-        """Those of a large table's columns that it has."""
-        file = pq.ParquetFile(self._store.path(f"{name}.parquet"), read_dictionary=["region"])
-        return file.read(list(wanted), use_threads=False).to_pandas(use_threads=False)
+    def stamp(self, artifact: str) -> dict[str, Any]:
+        return read_stamp(self._store.path(artifact))
 
-    def stamp(self, name: str) -> dict[str, Any]:
-        return read_stamp(self._store.path(f"{name}.parquet"))
+    def _exposure(self, weather: str) -> Weather:
+        """The observed seasons, with the columns that the report describes."""
+        table = ExposureTable(self._store.path(exposure.observed(weather)), self.places, self.study, single=True)
+        heat = [f"dd_{it:g}" for it in self.thresholds]
+        return table.read(columns=["coverage", "filled_days", "swapped_days", "temperature", RAIN, *heat])
 
     def facts(self, model: str) -> dict[str, Any]:
         return self.fits[model].facts
@@ -80,19 +100,18 @@ class Results:
         return {model: table for model, table in tables.items() if len(table)}
 
     def by_projection(self, scenario: str, name: str) -> dict[str, pd.DataFrame]:
-        models = self.summary.loc[self.summary["scenario"] == scenario, "model"]
-        return {model: self.table(f"project/{scenario}/{model}/{name}") for model in models}
+        return {model: self.projected(scenario, name, model) for model in self.changes[scenario].index}
+
+    def projections(self, name: str, scenarios: list[str] | None = None) -> pd.DataFrame:
+        """One of the projections' tables, for every model."""
+        return stacked({it: stacked(self.by_projection(it, name)) for it in scenarios or self.scenarios}, "scenario")
+
+    def with_group_names(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With `group_name`: the state's name, or else the group as it is."""
+        return table.assign(group_name=table["group"].map(self.state_names) if self.state_names else table["group"])
 
     def effect_unit(self, model: str) -> str:
         return "log yield" if self.study.models[model].response == "log" else self.unit
-
-    @cached_property
-    def unit(self) -> str:
-        return self.stamp("ingest/yields")["units"].get("yield") or "yield units"
-
-    @cached_property
-    def yields(self) -> pd.DataFrame:
-        return self.table("ingest/yields")
 
     @cached_property
     def yield_form(self) -> str:
@@ -101,52 +120,10 @@ class Results:
         return f",.{2 if usual < 30 else 1 if usual < 300 else 0}f"
 
     @cached_property
-    def crop_yield(self) -> str:
-        return f"{self.crop} yield" if self.crop else "yield"
-
-    @cached_property
-    def place(self) -> str | None:
-        return subject.place(self.study, self.regions_with_yields)
-
-    @cached_property
-    def scenarios(self) -> list[str]:
-        """Those that some model answers."""
-        return list(self.summary["scenario"].unique())
-
-    @cached_property
-    def regions(self) -> pd.DataFrame:
-        return self.table("ingest/regions").set_index("region")
-
-    @cached_property
-    def regions_with_yields(self) -> pd.DataFrame:
-        return self.regions.loc[self.yields["region"].unique()]
-
-    @cached_property
     def map(self) -> Map:
         """Without far-off regions that have no yields, which would shrink the rest."""
         points, grown = self.regions[["lon", "lat"]], self.regions_with_yields[["lon", "lat"]]
         return Map.of(self.regions[((points >= grown.min()) & (points <= grown.max())).all(axis=1)])
-
-    @cached_property
-    def scores(self) -> Scores:
-        return Scores.read(self._store)
-
-    @cached_property
-    def shared_scores(self) -> Scores:
-        return Scores.read(self._store, shared=True)
-
-    @cached_property
-    def summary(self) -> pd.DataFrame:
-        return self.table("project/summary")
-
-    @cached_property
-    def season_under_way(self) -> bool:
-        return any((it["observed_share"] < 1).any() for it in self.by_model("outlook_totals").values())
-
-    @cached_property
-    def in_logs(self) -> bool:
-        """Whether models are compared in log yield."""
-        return all(self.study.models[name].response == "log" for name in self.models)
 
     @cached_property
     def ranked(self) -> list[str]:
@@ -172,7 +149,7 @@ class Results:
         return {scenario: self._headline(scenario) for scenario in self.scenarios}
 
     def _headline(self, scenario: str) -> str:
-        changes = self.summary[self.summary["scenario"] == scenario].set_index("model")["change_pct"]
+        changes = self.changes[scenario]["change_pct"]
         if self.study.headline in changes:
             return str(self.study.headline)
 
@@ -207,9 +184,4 @@ class Results:
 def _uses_temperature(terms: Iterable[str]) -> bool:
     """The names may end in a period, or in what a slope varies with."""
     names = {it for term in terms for name in factors(term) for it in (name, name.rpartition("_")[0])}
-    return any("tmax" in features.column(name).variables or name in TEMPERATURES for name in names)
-
-
-def stacked(tables: dict[str, pd.DataFrame], label: str = "model") -> pd.DataFrame:
-    """One table of several, with their names in a first column."""
-    return pd.concat(tables, names=[label]).reset_index(0).reset_index(drop=True)
+    return any(TMAX in features.column(name).variables or name in TEMPERATURES for name in names)

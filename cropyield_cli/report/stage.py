@@ -7,6 +7,7 @@ from cropyield_cli.report.blocks import Block
 from cropyield_cli.report.page import Page
 from cropyield_cli.report.results import Results
 from cropyield_cli.report.sections import (
+    climate_models,
     data,
     findings,
     outlook,
@@ -27,10 +28,10 @@ def run(job: Job) -> None:
     (step,) = job.steps
     results = Results(job, step)
     with job.store.writing(step) as draft, ThreadPoolExecutor(job.workers) as pool:
-        page = Page(draft, pool, findings.title(results), findings.subtitle(results), job.study.simulated)
+        page = Page(draft, pool, job.study.simulated)
         for heading, parts in _sections(results).items():
             page.add(heading, (block for part in parts for block in part(results)))
-        page.write()
+        page.write(findings.title(results), findings.subtitle(results))
 
 
 def _sections(results: Results) -> dict[str, Section]:
@@ -39,11 +40,11 @@ def _sections(results: Results) -> dict[str, Section]:
         "Findings": [findings.blocks],
         "Regions": [regions.blocks],
         "Outlook": [outlook.blocks],
-        "Projections": [projections.blocks, regressions.by_climate_model],
-        "Responses to weather": [responses.blocks, regressions.regression_table],
+        "Projections": [projections.blocks, climate_models.blocks],
+        "Responses to weather": [responses.blocks, regressions.blocks],
         **{heading: [load(blocks)] for heading, blocks in filter(None, own)},
         "Validation": [validation.blocks],
-        "Data": [data.blocks, regressions.summary_statistics],
+        "Data": [data.blocks],
         "Settings and provenance": [provenance.blocks],
     }
     return {"Outlook": sections["Outlook"]} | sections if results.season_under_way else sections

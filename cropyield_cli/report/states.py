@@ -1,5 +1,6 @@
 """Names for the groups of a study of US counties, which their files give only as codes."""
 
+import numpy as np
 import pandas as pd
 
 # fmt: off
@@ -29,15 +30,14 @@ REACH = 8
 
 def state_names(regions: pd.DataFrame) -> dict[str, str]:
     """By group, if each is one state's counties. Other countries have five-digit ids too, so places must agree."""
-    names = {}
-    for group, rows in regions.groupby("group"):
-        codes = set(rows.index.str[:-3])
+    names, states, places = {}, regions.index.str[:-3].to_numpy(), regions[["lat", "lon"]].to_numpy()
+    for group, rows in regions.groupby("group").indices.items():
+        codes = set(states[rows])
         if len(codes) > 1 or (code := codes.pop()) not in STATES or len(str(group)) > 2:
             return {}
-        name, lat, lon = STATES[code]
-        if max(abs(rows["lat"].median() - lat), abs(rows["lon"].median() - lon)) > REACH:
+        if np.abs(np.median(places[rows], axis=0) - STATES[code][1:]).max() > REACH:
             return {}
-        names[str(group)] = name
+        names[str(group)] = STATES[code][0]
     return names if len(set(names.values())) == len(names) else {}
 
 
@@ -45,8 +45,3 @@ def state_of_counties(regions: pd.DataFrame) -> pd.Series:
     """By region, however the study groups them. Empty unless all are US counties."""
     by_state = regions.assign(group=regions.index.str[:-3])
     return by_state["group"].map(state_names(by_state)).dropna()
-
-
-def with_group_names(table: pd.DataFrame, regions: pd.DataFrame) -> pd.DataFrame:
-    """With `group_name`: the state's name, or else the group as it is."""
-    return table.assign(group_name=table["group"].replace(state_names(regions)))

@@ -4,9 +4,11 @@ import calendar
 import re
 from collections.abc import Iterable, Iterator
 
+from cropyield_cli import features
 from cropyield_cli.study.exposure import Exposure, Parts, RegionalSeason, Season
 from cropyield_cli.study.families import AnyModel, family_of, knows_weather
 from cropyield_cli.study.families.terms import Terms
+from cropyield_cli.study.scenarios import Scenario
 from cropyield_cli.study.validation import Validation
 
 DESCRIBED = ("family", "weather", "response", "without_weather", "years", "keep", "trend", "terms", "errors", "weights")
@@ -15,6 +17,14 @@ DESCRIBED = ("family", "weather", "response", "without_weather", "years", "keep"
 
 def signed(value: float, digits: int = 1) -> str:
     return f"{value:+z.{digits}f}".replace("-", "−")
+
+
+def amount(value: float) -> str:
+    """To four figures, or to three in words if it is large."""
+    for size, word in ((1e9, "billion"), (1e6, "million")):
+        if abs(value) >= size:
+            return f"{value / size:,.{3 - min(len(str(int(abs(value) / size))), 3)}f} {word}"
+    return f"{float(f'{value:.4g}'):,.10g}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -29,6 +39,10 @@ def term(name: str) -> str:
     """In words, if it is a term of heat or frost."""
     found = re.fullmatch(r"(dd|frost)_(-?[\d.]+)", name)
     return f"{'heat above' if found[1] == 'dd' else 'frost below'} {found[2]} °C ({name})" if found else name
+
+
+def unit_of(column: str) -> str:
+    return features.column(column).unit.replace("degC", "°C")
 
 
 def joined(items: Iterable[object]) -> str:
@@ -61,6 +75,26 @@ def periods_of_season(exposure: Exposure) -> str:
 
 def _day(month_and_day: str) -> str:
     return f"{int(month_and_day[3:])} {calendar.month_name[int(month_and_day[:2])]}"
+
+
+def scenario(settings: Scenario) -> str:
+    parts = []
+    if settings.values is not None:
+        parts.append("a season with " + joined(f"{name} at {value:g}" for name, value in settings.values.items()))
+    if settings.warming is not None:
+        parts.append(f"every day {abs(settings.warming):g} °C {'cooler' if settings.warming < 0 else 'warmer'}")
+    if settings.detrend:
+        since = settings.detrend.since
+        parts.append("the observed weather without its trends in temperature" + (f" since {since}" if since else ""))
+    if settings.is_ensemble:
+        level, years = settings.warming_level, settings.years or ("", "")
+        when = f"each at its warming level {level.column}" if level else "{} to {}".format(*years)
+        parts += ["daily climate-model runs" if settings.weather else "climate models' monthly changes", when]
+    if rain := settings.precip_pct:
+        parts.append(f"{abs(rain):g}% {'less' if rain < 0 else 'more'} rain")
+    if days := settings.shift_days:
+        parts.append(f"the season {counted(abs(days), 'day')} {'earlier' if days < 0 else 'later'}")
+    return ", ".join(parts + ["responses adapted to the new climate"] * settings.adapt) or "no change"
 
 
 def thresholds(celsius: tuple[float, ...]) -> str:

@@ -11,7 +11,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Alignment, Font
 from openpyxl.utils import get_column_letter
 
-from cropyield_cli.report.blocks import TableBlock
+from cropyield_cli.report.tables import TableBlock
 
 NUMBER_FORMATS = {".0%": "0%", "+.1f": "+0.0;-0.0;0.0", ".1f": "0.0", ",.0f": "#,##0", "d": "0"}
 """By the format in the page. Cells keep their full precision."""
@@ -22,17 +22,13 @@ def workbook(tables: Mapping[str, TableBlock], notes: Sequence[str]) -> bytes:
     """A sheet for each table, and a last one of notes."""
     book = Workbook(write_only=True)
     for title, table in tables.items():
-        assert isinstance(table.columns, Mapping)
-        shown = {
-            name: it for name, it in table.columns.items() if name in table.rows and table.rows[name].notna().any()
-        }
-        sheet = book.create_sheet(title)
+        (headings, forms, columns), sheet = zip(*table.values(), strict=True), book.create_sheet(title)
         sheet.freeze_panes = "A2"
-        for column in range(len(shown)):
+        for column in range(len(headings)):
             sheet.column_dimensions[get_column_letter(column + 1)].width = COLUMN_WIDTH
-        sheet.append([_prose(sheet, heading, bold=True) for heading, _ in shown.values()])
-        for row in table.rows[list(shown)].itertuples(index=False):
-            sheet.append([_cell(sheet, value, form) for value, (_, form) in zip(row, shown.values(), strict=True)])
+        sheet.append([_prose(sheet, heading, bold=True) for heading in headings])
+        for row in zip(*(it.tolist() for it in columns), strict=True):
+            sheet.append([_cell(sheet, value, form) for value, form in zip(row, forms, strict=True)])
     sheet = book.create_sheet("Notes")
     sheet.column_dimensions["A"].width = NOTE_WIDTH
     for note in notes:

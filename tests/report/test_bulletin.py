@@ -5,8 +5,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from cropyield_cli.report.sections.projections import amount
 from cropyield_cli.report.states import state_names
+from cropyield_cli.report.wording import amount
 from tests.running import run_study
 from tests.simulate.table_study import write_table_study
 

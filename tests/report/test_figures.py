@@ -13,7 +13,7 @@ from cropyield_cli.report.drawing.canvas import BLUE, ORANGE, WIDTH, Pen, text_w
 from cropyield_cli.report.drawing.charts import chart, rows_height
 from cropyield_cli.report.drawing.panels import ChartAxis, ChartPanel
 from cropyield_cli.report.figures.maps import LOSSES, NO_DATA, Map, maps
-from cropyield_cli.report.sections import bias
+from cropyield_cli.report.sections import climate_models
 from cropyield_cli.report.sections.responses import days_by_degree, estimated_part
 from cropyield_cli.study.scenarios import Scenario
 
@@ -106,9 +106,9 @@ def test_each_climate_models_bias_is_drawn_once():
     biases = pd.DataFrame([("observed", "tmax", "degC", 25.0, 22.0, 26.0), ("observed", "precip", "mm", 500, 600, 550)])
     biases.columns = ["member", "variable", "unit", "observed", "raw", "adjusted"]
     scenarios = {name: Scenario(weather="runs", years=(2050, 2060)) for name in ("near", "far")}
-    steps = [SimpleNamespace(kind="scenario", scenario=name, name=name) for name in scenarios]
-    results = SimpleNamespace(steps=steps, study=SimpleNamespace(scenarios=scenarios), table=lambda _: biases)
-    *_, figure, table = bias.blocks(results)
+    study = SimpleNamespace(scenarios=scenarios)
+    results = SimpleNamespace(scenario_tables=dict.fromkeys(scenarios, ""), study=study, table=lambda _: biases)
+    *_, figure, table = climate_models.biases(results)
     ticks = {it.words: it.x for it in figure.drawing.texts}
     points = [it for it in elements(figure.drawing, "path") if it.get("stroke") in (ORANGE, BLUE)]
     heat, rain = np.reshape([float(it.get("d")[1:].split()[0]) for it in points[2:]], (2, 2))

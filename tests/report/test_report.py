@@ -9,8 +9,8 @@ from html import unescape
 import pandas as pd
 import pytest
 
-from cropyield_cli.report.blocks import ShownCells, TableBlock, write_csv
 from cropyield_cli.report.latex import as_latex
+from cropyield_cli.report.tables import ShownColumn, TableBlock, write_csv
 from tests.running import run_study
 from tests.simulate.table_study import write_table_study
 
@@ -154,7 +154,7 @@ def test_csv_guards_text_and_leaves_numbers_alone(tmp_path):
 
 def test_a_table_too_large_for_a_page_is_split_and_loses_no_cell():
     rows = [[f"row{at}", *(f"{at}.{column:06}" for column in range(20))] for at in range(100)]
-    latex = as_latex("Large", ShownCells(["Name", *"abcdefghijklmnopqrst"], [False, *[True] * 20], rows))
+    latex = as_latex("Large", [ShownColumn("abc", at > 0, list(it)) for at, it in enumerate(zip(*rows, strict=True))])
     assert latex.count(r"\begin{table}") > 4
     assert sorted(re.findall(r"\d+\.\d{6}", latex)) == sorted(cell for row in rows for cell in row[1:])
 

@@ -1,16 +1,19 @@
-"""Figures of projected changes."""
+"""Figures of projected changes, and of the climate models behind them."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from cropyield_cli.report.drawing.canvas import DASHED, GREY, Canvas, Pen, colour
+from cropyield_cli.report.drawing.canvas import DASHED, GREY, GUIDE, ORANGE, Canvas, Pen, colour
 from cropyield_cli.report.drawing.charts import chart, rows_height
 from cropyield_cli.report.drawing.panels import ChartAxis, ChartPanel, side_by_side
+from cropyield_cli.variables import RAIN, TMAX, TMIN
 
 CHANGE = "Change in expected yield (%)"
 MARKERS = ("circle", "square", "diamond", "triangle", "cross")
+BIAS_TITLES = {TMIN: "Daily minimum (°C)", TMAX: "Daily maximum (°C)", RAIN: "Rain (%)"}
+MOST_BIASES = 40
 
 
 def across_models(summary: pd.DataFrame, truth: Mapping[str, float]) -> Canvas:
@@ -72,3 +75,21 @@ def carried_trends(tables: Mapping[str, pd.DataFrame]) -> Canvas:
             panel.line(gains.loc[:last].index, gains.loc[:last], Pen(width=0.7))
             panel.line(gains.loc[last:].index, gains.loc[last:], Pen(GREY, 0.7, DASHED))
     return chart(panels, share_y=False)
+
+
+def biases(table: pd.DataFrame) -> Canvas:
+    """A row for each `label`, and a panel for each variable."""
+    labels, panels = list(table["label"].unique()[:MOST_BIASES]), []
+    for name in (it for it in BIAS_TITLES if it in set(table["variable"])):
+        own = table[(table["variable"] == name) & table["label"].isin(labels)]
+        per_unit = 100 / own["observed"].where(own["observed"] > 0) if name == RAIN else 1
+        raw, used = ((own[it] - own["observed"]) * per_unit for it in ("raw", "adjusted"))
+        row = own["label"].map(labels.index)
+        reach = 1.15 * max(10 if name == RAIN else 1, raw.abs().max(), used.abs().max())
+        panel = ChartPanel(ChartAxis(start=-reach, end=reach), ChartAxis.of(labels).downwards(), BIAS_TITLES[name])
+        panel.divider(0)
+        panel.horizontals(row, raw, used, GUIDE)
+        panel.points(raw, row, Pen(ORANGE, radius=3, hollow=True), "As given")
+        panel.points(used, row, Pen(radius=1.2), "As used")
+        panels.append(panel)
+    return chart(panels, rows_height(labels, 15))

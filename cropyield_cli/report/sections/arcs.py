@@ -1,10 +1,12 @@
 """Each dynamic Bayesian network."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from cropyield_cli.report.blocks import Block, Figure, TableBlock
+from cropyield_cli.report.blocks import Block, Figure
 from cropyield_cli.report.figures import graphs as figures
 from cropyield_cli.report.results import Results
+from cropyield_cli.report.tables import TableBlock
 
 LINK_COLUMNS = {
     "source": ("Node", ""),
@@ -22,7 +24,7 @@ LINK_COLUMNS = {
 
 def blocks(results: Results) -> Iterator[Block]:
     for model, strengths in results.by_model("strengths").items():
-        folder, facts = f"fit/{model}", results.stamp(f"fit/{model}/arcs")
+        facts, table = results.fits[model].stamp("arcs"), partial(results.of_model, model)
         yield Figure(
             f"network-{model}",
             f"The arcs of {model}. Width shows the share of {facts['resamples']:,} resamples that hold the arc; "
@@ -34,10 +36,8 @@ def blocks(results: Results) -> Iterator[Block]:
             f"Each node of {model} against this year's yield. The odds ratio is that of a harvest in the lowest "
             "quarter, for one standard deviation more of the node."
         )
-        yield TableBlock(f"links-{model}", caption, results.table(f"{folder}/links"), LINK_COLUMNS)
-        drawing = figures.forecasts(
-            results.table(f"{folder}/predictions"), results.table(f"{folder}/forecasts"), results.unit
-        )
+        yield TableBlock(f"links-{model}", caption, table("links"), LINK_COLUMNS)
+        drawing = figures.forecasts(table("predictions"), table("forecasts"), results.unit)
         averaged = ", averaged over regions" if len(results.regions) > 1 else ""
         yield Figure(f"forecasts-{model}", f"Held-out forecasts of {model} with 95% intervals{averaged}.", drawing)
         columns = {
@@ -49,6 +49,4 @@ def blocks(results: Results) -> Iterator[Block]:
             "skill": ("Skill against trend", ".2f"),
             "coverage": ("In interval", ".0%"),
         }
-        yield TableBlock(
-            f"forecasts-{model}", f"{model} beside two simple rules.", results.table(f"{folder}/comparisons"), columns
-        )
+        yield TableBlock(f"forecasts-{model}", f"{model} beside two simple rules.", table("comparisons"), columns)

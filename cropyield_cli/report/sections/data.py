@@ -5,23 +5,27 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from cropyield_cli.artifacts import exposure, ingested
+from cropyield_cli.artifacts.records import KEY
 from cropyield_cli.report import wording
-from cropyield_cli.report.blocks import Block, Figure, TableBlock
+from cropyield_cli.report.blocks import Block, Figure
 from cropyield_cli.report.figures.validation import yields_by_year
-from cropyield_cli.report.results import Results, stacked
+from cropyield_cli.report.results import Results
+from cropyield_cli.report.sections import regressions
+from cropyield_cli.report.tables import TableBlock, cell, labels, stacked
 from cropyield_cli.report.wording import counted
+from cropyield_cli.store.draft import read_table
 from cropyield_cli.study.study import required
+from cropyield_cli.variables import RAIN
 
-SOURCE_COLUMNS = {
-    "weather": ("Weather", ""),
-    "dataset": ("Dataset", ""),
+SOURCE_COLUMNS = labels("weather", "dataset") | {
     "seasons": ("Complete seasons", ",d"),
     "incomplete": ("Incomplete", ",d"),
     "coverage": ("Area covered", ".1%"),
     "filled": ("Days filled", ".2%"),
     "swapped": ("Days swapped", ".3%"),
     "temperature": ("Mean (°C)", ".1f"),
-    "precip": ("Rain (mm)", ",.0f"),
+    RAIN: ("Rain (mm)", ",.0f"),
 }
 EXCLUDED_COLUMNS = {
     "source": ("In", ""),
@@ -30,24 +34,32 @@ EXCLUDED_COLUMNS = {
     "examples": ("Such as", ""),
     "advice": ("Advice", ""),
 }
-LEAVE_OUT_COLUMNS = {
-    "weather": ("Weather", ""),
-    "variable": ("Variable", ""),
+LEAVE_OUT_COLUMNS = labels("weather", "variable") | {
     "units": ("Unit", ""),
     "rmse": ("RMSE", ".2f"),
     "bias": ("Bias", "+.2f"),
 }
+STATISTICS = {
+    "term": ("Variable", ""),
+    "unit": ("Unit", ""),
+    "rows": ("N", ",d"),
+    "mean": ("Mean", "s"),
+    "sd": ("SD", "s"),
+    "sd_within": ("SD within regions", "s"),
+    "least": ("Least", "s"),
+    "greatest": ("Greatest", "s"),
+}
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    yields, exposure = results.yields, required(results.study.exposure, "exposure")
+    yields, settings = results.yields, required(results.study.exposure, "exposure")
     regions = yields["region"].nunique()
     sources = pd.DataFrame([_describe_source(results, name) for name in results.sources])
-    heat = f" {wording.thresholds(exposure.thresholds)}" if sources["temperature"].notna().any() else ""
+    heat = f" {wording.thresholds(settings.thresholds)}" if sources["temperature"].notna().any() else ""
     yield (
         f"The study has {counted(len(yields), 'yield')} from {counted(regions, 'region')}, {yields['year'].min()} to "
-        f"{yields['year'].max()}. The season is {wording.season(exposure.season)}"
-        f"{wording.periods_of_season(exposure)}.{heat}"
+        f"{yields['year'].max()}. The season is {wording.season(settings.season)}"
+        f"{wording.periods_of_season(settings)}.{heat}"
     )
     caption = (
         "The median yield, the range of the middle 80% of regions, and how many report."
@@ -62,30 +74,29 @@ def blocks(results: Results) -> Iterator[Block]:
             "What was left out or flagged, warnings first. Each case is listed in the excluded.parquet of its stage."
         )
         yield TableBlock("exclusions", caption, excluded, EXCLUDED_COLUMNS)
-    tests = {name: results.table(f"ingest/weather/{name}.leave_out") for name in results.sources}
+    tests = {name: results.table(ingested.leave_out(name)) for name in results.sources}
     if tests := {name: table for name, table in tests.items() if len(table)}:
         caption = "The error of daily weather at a station, when it is made from the other stations alone."
         yield TableBlock("stations-left-out", caption, stacked(tests, "weather"), LEAVE_OUT_COLUMNS)
+    yield from _summary_statistics(results)
 
 
 def _describe_source(results: Results, name: str) -> dict[str, object]:
-    columns = ["region", "year", "days", "coverage", "filled_days", "swapped_days", "temperature", "precip"]
-    periods = results.columns(f"exposure/{name}", columns).reindex(columns=columns)
-    missing = periods[["temperature", "precip"]].dropna(axis=1, how="all").isna().any(axis=1)
-    season = periods.groupby(["region", "year"], sort=False).ngroup().to_numpy()
-    incomplete = np.bincount(season, missing) > 0
-    whole = periods[~incomplete[season]]
-    seasons, days = np.sum(~incomplete), whole["days"].sum()
+    seasons, (years,) = results.exposure(name), results.stamp(exposure.observed(name))["weather_years"].values()
+    described = [it for it in ("temperature", RAIN) if seasons.has(it)]
+    whole = seasons.complete(described)
+    columns = {name: values.astype(float) for name, values in whole.by_period.items()}
+    days = columns["days"].sum() or np.nan
     return {
         "weather": name,
         "dataset": results.study.weather[name].dataset,
-        "seasons": seasons,
-        "incomplete": incomplete.sum(),
-        "coverage": whole["coverage"].mean(),
-        "filled": whole["filled_days"].sum() / days,
-        "swapped": whole["swapped_days"].sum() / days,
-        "temperature": (whole["temperature"] * whole["days"]).sum(min_count=1) / days,
-        "precip": whole["precip"].sum(min_count=1) / seasons,
+        "seasons": len(whole),
+        "incomplete": len(results.regions) * len(years) - len(whole),
+        "coverage": columns["coverage"].sum() / (np.count_nonzero(columns["days"]) or np.nan),
+        "filled": columns["filled_days"].sum() / days,
+        "swapped": np.sum(columns.get("swapped_days", 0)) / days,
+        "temperature": np.sum(columns.get("temperature", np.nan) * columns["days"]) / days,
+        RAIN: np.sum(columns.get(RAIN, np.nan)) / (len(whole) or np.nan),
     }
 
 
@@ -94,10 +105,9 @@ def _exclusions(results: Results) -> pd.DataFrame:
     in_fits = [
         it.assign(source="fit", count=1, item=None, warning=False) for it in results.by_model("excluded").values()
     ]
-    parts = [results.table("ingest/excluded")]
-    parts += [results.table(f"exposure/{it}.excluded").assign(source=it) for it in results.sources]
-    scenarios = [step for step in results.steps if step.kind == "scenario"]
-    parts += [results.table(f"{it.name}.excluded").assign(source=it.scenario) for it in scenarios]
+    tables = [(it, exposure.observed(it)) for it in results.sources] + list(results.scenario_tables.items())
+    parts = [results.table(ingested.EXCLUDED)]
+    parts += [results.table(exposure.beside(it, "excluded.parquet")).assign(source=name) for name, it in tables]
     found = pd.concat(parts + ([pd.concat(in_fits).drop_duplicates()] if in_fits else []))
     found = found.sort_values("warning", ascending=False, kind="stable")
     return pd.DataFrame(
@@ -108,5 +118,41 @@ def _exclusions(results: Results) -> pd.DataFrame:
 
 
 def _examples(rows: pd.DataFrame) -> str:
-    first = rows[["region", "year", "item"]].astype({"year": "Int64"}).head(2).itertuples(index=False)
-    return "; ".join(filter(None, (" ".join(str(part) for part in row if pd.notna(part)) for row in first)))
+    first = zip(*(rows[it].head(2).tolist() for it in ("region", "year", "item")), strict=True)
+    return "; ".join(filter(None, (" ".join(cell(it, ".0f") for it in row if pd.notna(it)) for row in first)))
+
+
+def _summary_statistics(results: Results) -> Iterator[Block]:
+    """Of the regression that the findings speak of or else the first; failing those, of the season's weather."""
+    tables = regressions.coefficients(results)
+    model = results.best if results.best in tables else next(iter(tables), results.best)
+    if not (path := results.fits[model].path("panel")).exists():
+        return
+    panel = read_table(path, None if model in tables else KEY)
+    if model in tables:
+        values, units = (
+            panel.drop(columns=[*KEY, "group", "weight"]),
+            [results.effect_unit(model), *tables[model]["per"]],
+        )
+    else:
+        values = _yield_and_weather(results, model, panel)
+        units = [results.unit, *(wording.unit_of(it) for it in values.columns[1:])]
+    within = values - values.groupby(panel["region"]).transform("mean")
+    statistics = {"mean": values.mean(), "sd": values.std(), "sd_within": within.std().where(within.any())}
+    statistics |= {"least": values.min(), "greatest": values.max()}
+    rows = pd.DataFrame({"unit": units, "rows": len(panel)} | statistics).rename_axis("term").reset_index()
+    digits = {name: [cell(it, ",.0f" if abs(it) >= 1000 else "z.4g") for it in rows[name]] for name in statistics}
+    what = "rows" if results.family(model).validated else "differences"
+    caption = f"Summary statistics of the {what} that {model} is fitted to, unweighted."
+    folded = len(rows) > regressions.OPEN_TERMS
+    yield TableBlock("summary-statistics", caption, rows, STATISTICS, folded, rows.assign(**digits).where(rows.notna()))
+
+
+def _yield_and_weather(results: Results, model: str, panel: pd.DataFrame) -> pd.DataFrame:
+    """In the panel's rows. The terms of a model that builds its own would mean nothing to a reader."""
+    seasons = results.exposure(results.study.weather_of(model))
+    names = ("temperature", "gdd", "edd", RAIN) if seasons.has("temperature") else (RAIN,)
+    weather = pd.DataFrame({it: seasons.feature(it).astype(float) for it in names if seasons.has(it)})
+    keys = pd.DataFrame({"region": results.regions.index[seasons.region], "year": seasons.year})
+    rows = panel.merge(results.yields[[*KEY, "yield"]], how="left").merge(keys.join(weather), how="left", on=KEY)
+    return rows[["yield", *weather.columns[weather.any()]]]

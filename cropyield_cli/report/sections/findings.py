@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cropyield_cli.artifacts.records import KEY
 from cropyield_cli.artifacts.scores import NOT_VALIDATED
 from cropyield_cli.errors import listing
 from cropyield_cli.report import subject, wording
@@ -18,7 +19,6 @@ from cropyield_cli.study.study import required
 
 LOW_COVERAGE = 0.85
 LITTLE_SKILL = 0.1
-KEY = ["region", "year"]
 
 
 class Contest(NamedTuple):
@@ -84,10 +84,7 @@ def _contest(results: Results, model: str) -> Contest | None:
     """Against the baseline that is hardest to beat."""
     if model not in results.weather_models or not results.family(model).validated:
         return None
-    rows, baselines = (
-        results.of_model(model, "predictions"),
-        [it for it in results.models if it not in results.weather_models],
-    )
+    rows, baselines = results.of_model(model, "predictions"), results.baselines
     contests = []
     for name, rival in results.by_model("predictions", baselines).items():
         shared = rows.merge(rival[[*KEY, "predicted"]], on=KEY, suffixes=("", "_rival"))
@@ -164,10 +161,10 @@ def _accuracy(results: Results, model: str) -> str:
 
 def _errors(rows: pd.DataFrame, rival: str, in_logs: bool) -> tuple[float, float]:
     """The pooled root mean squared errors of a model's predictions and of a rival's."""
-    yields = rows[["observed", "predicted", rival]]
-    yields = np.log(yields.where(yields > 0)).dropna() if in_logs else yields
-    own, other = (((yields[it] - yields["observed"]) ** 2).mean() ** 0.5 for it in ("predicted", rival))
-    return float(own), float(other)
+    yields = np.array([rows[it] for it in ("observed", "predicted", rival)], float)
+    yields = np.log(yields[:, (yields > 0).all(axis=0)]) if in_logs else yields
+    own, other = np.sqrt(pd.DataFrame((yields[1:] - yields[0]).T ** 2).mean())
+    return own, other
 
 
 def _other_advantages(results: Results, contender: str, baseline: str) -> list[str]:

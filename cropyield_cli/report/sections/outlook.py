@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cropyield_cli.report.blocks import Answer, Block, Figure, File, TableBlock
+from cropyield_cli.artifacts import exposure
+from cropyield_cli.artifacts.report import WORKBOOK
+from cropyield_cli.report.blocks import Answer, Block, Figure, File
 from cropyield_cli.report.figures import outlook as figures
 from cropyield_cli.report.figures.maps import maps
-from cropyield_cli.report.results import MOST_PANELS, Results, stacked
-from cropyield_cli.report.sections.projections import amount, in_large_units
-from cropyield_cli.report.states import state_names, with_group_names
-from cropyield_cli.report.wording import capitalised, counted, joined, signed
+from cropyield_cli.report.results import MOST_PANELS, Results
+from cropyield_cli.report.tables import TableBlock, labels, stacked
+from cropyield_cli.report.wording import amount, capitalised, counted, joined, signed
 
 NOTABLE = 0.5
 """Per cent of the mean yield: the least effect that is named."""
@@ -33,7 +34,7 @@ RECORD_COLUMNS = {
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    if results.by_model("outlook_totals"):
+    if results.outlooks:
         yield from _bulletin(results, _speaker(results))
     if len(record := _record(results)):
         yield (
@@ -49,7 +50,7 @@ def blocks(results: Results) -> Iterator[Block]:
 
 def findings(results: Results) -> Iterator[Block]:
     """The forecast, as a sentence only if it has opened the page; or else the track record."""
-    if results.by_model("outlook_totals"):
+    if results.outlooks:
         answer = _answer(results, _speaker(results))
         yield answer.text if results.season_under_way else answer
     elif len(record := _record(results)) and len(own := record[record["model"] == results.best]):
@@ -66,7 +67,7 @@ def findings(results: Results) -> Iterator[Block]:
 
 def by_region(results: Results) -> pd.DataFrame:
     """The latest year's forecast, if there is one."""
-    if not results.by_model("outlook_totals"):
+    if not results.outlooks:
         return pd.DataFrame()
     return _latest(results, _speaker(results), "outlook").set_index("region")
 
@@ -126,11 +127,11 @@ def _bulletin(results: Results, model: str) -> Iterator[Block]:
         caption = "What has driven it so far: the effect of each period beside the same period in past years."
         yield Figure("outlook-drivers", caption, figures.drivers(drivers))
     tables = _tables(results, model)
-    yield from map(in_large_units, tables.values())
+    yield from map(TableBlock.in_large_units, tables.values())
     if len(record := _record(results)):
         tables["Track record"] = _record_table(record)
     notes += [table.caption for table in tables.values()] + ["All data are simulated."] * results.study.simulated
-    yield File("outlook.xlsx", "these tables for a spreadsheet.", workbook(tables, [it for it in notes if it]))
+    yield File(WORKBOOK, "these tables for a spreadsheet.", workbook(tables, [it for it in notes if it]))
 
 
 def _comparisons(results: Results, model: str, total: pd.Series) -> Iterator[str]:
@@ -140,12 +141,8 @@ def _comparisons(results: Results, model: str, total: pd.Series) -> Iterator[str
         "from_trend_pct": "the trend",
     }
     known = {name: total[column] for column, name in levels.items() if pd.notna(total[column])}
-    if known:
-        yield (
-            "That is "
-            + joined(f"{abs(it):.1f}% {'above' if it > 0 else 'below'} {name}" for name, it in known.items())
-            + "."
-        )
+    if sides := [f"{abs(it):.1f}% {'above' if it > 0 else 'below'} {name}" for name, it in known.items()]:
+        yield f"That is {joined(sides)}."
     if pd.notna(total["production"]):
         units = results.fits[model].stamp("outlook_totals")["units"]
         middle, lower, upper = (amount(total[f"production{it}"]) for it in ("", "_lower", "_upper"))
@@ -160,7 +157,7 @@ def _drivers(results: Results, model: str) -> pd.DataFrame:
     """(period, driver) effects, for the drivers that the model heeds."""
     rows = _latest(results, model, "outlook_drivers")
     effects = rows.pivot_table("change_pct", "period", "driver", sort=False)
-    by_month = results.stamp(f"exposure/{results.study.weather_of(model)}")["period_column"] == "month"
+    by_month = results.stamp(exposure.observed(results.study.weather_of(model)))["period_column"] == "month"
     names = {
         it: calendar.month_name[(int(it) - 1) % 12 + 1] if by_month else f"part {it}"
         for it in effects.index
@@ -180,10 +177,10 @@ def _causes(drivers: pd.DataFrame) -> str:
 
 def _tables(results: Results, model: str) -> dict[str, TableBlock]:
     """By the name of their sheet."""
-    stamp, totals = results.fits[model].stamp("outlook_totals"), stacked(results.by_model("outlook_totals"))
-    columns = {
-        name: (name.partition("_")[0].capitalize(), "") for name in ("model", "group_name", "region", "name")
-    } | {
+    stamp, totals = results.fits[model].stamp("outlook_totals"), stacked(results.outlooks)
+    columns = labels("model") | {
+        "group_name": ("State" if results.state_names else "Group", ""),
+        **labels("region", "name"),
         "year": ("Year", "d"),
         "predicted": (f"Expected ({results.unit})", "#,.4g"),
         "lower": ("2.5%", "#,.4g"),
@@ -196,7 +193,6 @@ def _tables(results: Results, model: str) -> dict[str, TableBlock]:
         "poor_harvest_probability": ("Poor harvest", ".0%"),
         "observed_share": ("Season seen", ".0%"),
     }
-    columns |= {"group_name": ("State", "")} if state_names(results.regions) else {}
     columns |= {"reported_share": ("Reported", ".0%")} if totals["reported_share"].any() else {}
     columns |= {"used_share": ("Area covered", ".0%")} if (totals["used_share"] < 0.995).any() else {}
     caption = (
@@ -205,9 +201,7 @@ def _tables(results: Results, model: str) -> dict[str, TableBlock]:
         + " The chance of a poor harvest is that of a yield more than 10% below the trend."
     )
     regions = results.of_model(model, "outlook").join(results.regions[["name", "group"]], on="region")
-    groups, regions = (
-        with_group_names(it, results.regions) for it in (results.of_model(model, "outlook_groups"), regions)
-    )
+    groups, regions = map(results.with_group_names, (results.of_model(model, "outlook_groups"), regions))
     tables = {"Total": TableBlock("outlook", caption, totals, columns)}
     if len(groups) > groups["year"].nunique():
         tables["Groups"] = TableBlock("outlook-by-group", f"The outlook by group, from {model}.", groups, columns)

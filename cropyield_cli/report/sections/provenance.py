@@ -6,8 +6,9 @@ import pandas as pd
 import yaml
 
 from cropyield_cli import __version__
-from cropyield_cli.report.blocks import Block, Code, TableBlock
+from cropyield_cli.report.blocks import Block, Code
 from cropyield_cli.report.results import Results
+from cropyield_cli.report.tables import TableBlock
 from cropyield_cli.study.files import ABSENT
 
 INPUT_COLUMNS = {"file": ("File", ""), "bytes": ("Bytes", ",d"), "hash": ("Contents (XXH128)", "")}

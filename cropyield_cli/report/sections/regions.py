@@ -6,11 +6,13 @@ from typing import NamedTuple
 import pandas as pd
 
 from cropyield_cli.report import wording
-from cropyield_cli.report.blocks import Block, Figure, ShownCells, TableBlock, formatted
+from cropyield_cli.report.blocks import Block, Figure
 from cropyield_cli.report.figures.maps import maps
+from cropyield_cli.report.figures.projections import CHANGE
 from cropyield_cli.report.results import Results
-from cropyield_cli.report.sections import outlook, projections
-from cropyield_cli.report.states import state_names, state_of_counties
+from cropyield_cli.report.sections import outlook
+from cropyield_cli.report.states import state_of_counties
+from cropyield_cli.report.tables import TableBlock, formatted
 
 RECENT_YEARS = 5
 UNBROKEN_TO = "\u00a0to\u00a0"
@@ -35,23 +37,14 @@ def blocks(results: Results) -> Iterator[Block]:
     measures, names = [*forecasts, *changes, recent], _names(results)
     texts = {it.heading: _written(it, names.index) for it in measures}
     lead = (forecasts * results.season_under_way or changes or forecasts or [recent])[0]
-    links = pd.DataFrame(
-        {
-            "anchor": [f"regions-{row}" for row in range(len(names))],
-            "text": [
-                f"{', '.join(name)}: {text}" for name, text in zip(names.to_numpy(), texts[lead.heading], strict=True)
-            ],
-        },
-        names.index,
-    )
+    hints = [f"{', '.join(name)}: {text}" for name, text in zip(names.to_numpy(), texts[lead.heading], strict=True)]
+    links = pd.DataFrame({"anchor": [f"regions-{row}" for row in range(len(names))], "text": hints}, names.index)
     yield Figure(
         "regions",
         "Point at a region for its name, or choose it to go to its row below. Grey regions have no figure."
         + " Each region is known only as a point, and is drawn as the area around it." * results.map.from_points,
         maps(results.map, {lead.title: lead.mapped}, lead.scale, links=links),
     )
-    rows = [[*name, *own] for name, *own in zip(names.to_numpy(), *texts.values(), strict=True)]
-    cells = ShownCells([*names, *texts], [False] * names.shape[1] + [True] * len(texts), rows)
     caption = (
         "Every region, in order of name; your browser's search finds one. The recent yield is the mean of its last "
         f"{RECENT_YEARS} harvests on record."
@@ -59,7 +52,10 @@ def blocks(results: Results) -> Iterator[Block]:
         + " In brackets are 95% intervals." * (len(measures) > 1)
     )
     saved = pd.concat([results.regions[["name", "group"]], *(it.values for it in measures)], axis=1).loc[names.index]
-    yield TableBlock("regions", caption, saved.rename_axis("region").reset_index(), cells, directory=True)
+    shown, columns = names.assign(**texts), {it: (it, "s" * (it in texts)) for it in (*names, *texts)}
+    yield TableBlock(
+        "regions", caption, saved.rename_axis("region").reset_index(), columns, shown=shown, directory=True
+    )
 
 
 def _names(results: Results) -> pd.DataFrame:
@@ -68,7 +64,7 @@ def _names(results: Results) -> pd.DataFrame:
     names = pd.DataFrame({"Region": regions["name"].fillna(regions.index.to_series())})
     if len(states):
         names["State"] = states
-    if regions["group"].nunique() > 1 and not state_names(regions):
+    if regions["group"].nunique() > 1 and not results.state_names:
         names["Group"] = regions["group"]
     if (names["Region"] != regions.index).any():
         names["Id"] = regions.index
@@ -101,14 +97,7 @@ def _forecasts(results: Results) -> Iterator[Measure]:
 
 def _changes(results: Results) -> Iterator[Measure]:
     for scenario in results.scenarios:
-        rows = results.table(f"project/{scenario}/{results.headlines[scenario]}/regions").set_index("region")
+        rows = results.projected(scenario, "regions").set_index("region")
         values = rows[["change_pct", "lower_pct", "upper_pct"]].add_prefix(f"{scenario} ")
-        title = wording.capitalised(projections.described(results.study.scenarios[scenario]))
-        yield Measure(
-            f"{scenario} (%)",
-            values,
-            "+z.1f",
-            rows["change_pct"],
-            f"{title} ({scenario})",
-            "Change in expected yield (%)",
-        )
+        title = wording.capitalised(wording.scenario(results.study.scenarios[scenario]))
+        yield Measure(f"{scenario} (%)", values, "+z.1f", rows["change_pct"], f"{title} ({scenario})", CHANGE)

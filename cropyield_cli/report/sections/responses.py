@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cropyield_cli import features
-from cropyield_cli.report.blocks import Block, Figure, TableBlock
+from cropyield_cli.artifacts import exposure
+from cropyield_cli.report.blocks import Block, Figure
 from cropyield_cli.report.drawing.panels import ChartAxis
 from cropyield_cli.report.figures import responses as figures
-from cropyield_cli.report.results import MOST_PANELS, Results, stacked
-from cropyield_cli.report.states import state_names
+from cropyield_cli.report.results import MOST_PANELS, Results
+from cropyield_cli.report.tables import TableBlock, labels, stacked
 from cropyield_cli.study.families.common import PanelModel
 
 WORST_YEARS = 10
@@ -23,10 +24,7 @@ WIDEST_REFERENCE = 5
 """Degrees. A longer stretch of a curve that has no interval is not the reference bin."""
 NO_PERIOD = " A period without a point was not estimated."
 INTERVAL = {"lower": ("2.5%", ".3g"), "upper": ("97.5%", ".3g")}
-COEFFICIENT_COLUMNS = {
-    "model": ("Model", ""),
-    "term": ("Term", ""),
-    "per": ("Per", ""),
+COEFFICIENT_COLUMNS = labels("model", "term", "per") | {
     "truth": ("Simulated truth", ".3g"),
     "estimate": ("Estimate", ".3g"),
     "sd": ("SD", ".3g"),
@@ -39,9 +37,7 @@ TOP_MODEL_COLUMNS = {
     "probability": ("Probability", ".2g"),
     "terms": ("Terms", ""),
 }
-MARGINAL_COLUMNS = {
-    "model": ("Model", ""),
-    "term": ("Term", ""),
+MARGINAL_COLUMNS = labels("model", "term") | {
     "month": ("Month", "d"),
     "period": ("Period", ""),
     "rain_percentile": ("Rain percentile", "d"),
@@ -62,7 +58,7 @@ def blocks(results: Results) -> Iterator[Block]:
         caption = f"The trend in the model {model}: what yields gained with the weather held fixed" + (
             ", by group." if table["group"].nunique() > 1 else "."
         )
-        named = table.replace({"group": state_names(results.regions)})
+        named = table.replace({"group": results.state_names})
         yield Figure("trends", caption, figures.trends(named, results.effect_unit(model)))
     yield from _coefficients(results)
 
@@ -70,13 +66,10 @@ def blocks(results: Results) -> Iterator[Block]:
 def _curves(results: Results, models: list[str], suffix: str) -> Iterator[Block]:
     unit, low = results.effect_unit(models[0]), results.thresholds[0]
     if curves := results.by_model("temperature_response", models):
-        histogram = f"exposure/{results.study.weather_of(models[0])}.histogram"
+        histogram = exposure.beside(exposure.observed(results.study.weather_of(models[0])), "histogram.parquet")
         sampled = ", from a sample of places" if results.stamp(histogram).get("sampled") else ""
-        held = (
-            ", with soil water and evaporation held fixed"
-            if any(results.study.needs_of(it).water_balance for it in curves)
-            else ""
-        )
+        held = ", with soil water and evaporation held fixed"
+        held *= any(results.study.needs_of(it).water_balance for it in curves)
         days = days_by_degree(results.table(histogram))
         drawn = {model: estimated_part(it, days.index[0], days.index[-1] + 1) for model, it in curves.items()}
         yield Figure(
@@ -151,7 +144,7 @@ def _by_period(results: Results, models: list[str]) -> Iterator[Block]:
 
 def _in_season_order(results: Results, model: str, table: pd.DataFrame) -> tuple[pd.DataFrame, ChartAxis]:
     """A table by period with each row's `position`, and the axis that names the positions."""
-    stamp = results.stamp(f"exposure/{results.study.weather_of(model)}")
+    stamp = results.stamp(exposure.observed(results.study.weather_of(model)))
     column, values = "month" if "month" in table else "period", features.period_values(stamp["periods"])
     if column != stamp["period_column"] or not set(table[column]) <= set(values):  # the model cut its own parts
         values = [str(it) for it in range(1, table[column].astype(int).max() + 1)]
@@ -187,10 +180,5 @@ def _coefficients(results: Results) -> Iterator[Block]:
         every["truth"] = every["term"].map(truth)
         if len(known := every.dropna(subset="truth")):
             yield TableBlock("truth", "The simulated truth beside its estimates.", known, COEFFICIENT_COLUMNS)
-    yield TableBlock(
-        "coefficients",
-        "Coefficients of the fits to all years.",
-        every,
-        COEFFICIENT_COLUMNS,
-        folded=len(every) > SHORT_TABLE,
-    )
+    caption = "Coefficients of the fits to all years."
+    yield TableBlock("coefficients", caption, every, COEFFICIENT_COLUMNS, folded=len(every) > SHORT_TABLE)

@@ -7,10 +7,11 @@ import pandas as pd
 
 from cropyield_cli.artifacts.shares import NEARLY_ALL
 from cropyield_cli.report import wording
-from cropyield_cli.report.blocks import Block, Figure, TableBlock
+from cropyield_cli.report.blocks import Block, Figure
 from cropyield_cli.report.figures import validation as figures
 from cropyield_cli.report.figures.maps import maps
-from cropyield_cli.report.results import MOST_PANELS, Results, stacked
+from cropyield_cli.report.results import MOST_PANELS, Results
+from cropyield_cli.report.tables import TableBlock, labels, stacked
 from cropyield_cli.study.families.terms import Terms
 
 MAPPED_YEARS = 4
@@ -63,8 +64,8 @@ def _scores(results: Results) -> Iterator[Block]:
     if shared["rows"].any() and (rows[rows > 0].nunique() > 1 or len(set(sources.values())) > 1):
         shared = shared[shared["rows"] > 0].assign(weather=shared["model"].map(sources))
         caption = f"The same scores on only the {shared['rows'].max():,.0f} yields that all models share."
-        several = {"weather": ("Weather", "")} if len(set(sources.values())) > 1 else {}
-        yield TableBlock("shared-scores", caption, shared, {"model": ("Model", "")} | several | _score_columns(unit))
+        several = labels("weather") if len(set(sources.values())) > 1 else {}
+        yield TableBlock("shared-scores", caption, shared, labels("model") | several | _score_columns(unit))
 
 
 def _held_out(results: Results, totals: dict[str, pd.DataFrame]) -> Iterator[Block]:
@@ -75,8 +76,7 @@ def _held_out(results: Results, totals: dict[str, pd.DataFrame]) -> Iterator[Blo
         f"The mean yield of each held-out year against its prediction. Regions are weighted {weighting}.",
         figures.predicted_totals({model: totals[model] for model in drawn}, unit),
     )
-    by_year = {
-        "model": ("Model", ""),
+    by_year = labels("model") | {
         "year": ("Year", "d"),
         "rmse": (f"RMSE ({unit})", ".3g"),
         "morans_i": ("Moran's I", ".2f"),
@@ -115,11 +115,10 @@ def _residual_maps(results: Results, tested: dict[str, pd.DataFrame]) -> Iterato
     models = list(islice(kinds.drop_duplicates().index, MAPPED_MODELS))
     totals = tested[models[0]]
     years = sorted(totals.nlargest(MAPPED_YEARS, "rmse")["year"])
-    errors = {
-        f"{model}, {year}": rows[rows["year"] == year].set_index("region").eval("observed - predicted")
-        for model, rows in results.by_model("predictions", models).items()
-        for year in years
-    }
+    errors: dict[str, pd.Series] = {}
+    for model, rows in results.by_model("predictions", models).items():
+        missed = (rows["observed"] - rows["predicted"]).set_axis(rows["region"])
+        errors |= {f"{model}, {year}": missed[rows["year"].to_numpy() == year] for year in years}
     which = (
         "each held-out year" if len(years) == len(totals) else f"the {len(years)} years that {models[0]} missed most"
     )
@@ -140,12 +139,8 @@ def _diagnostics(results: Results) -> Iterator[Block]:
         rows.append({"model": model} | {name: results.facts(model).get(name) for name in own})
     found = pd.DataFrame(rows)
     if len(found := found.dropna(subset=list(columns), how="all")):
-        yield TableBlock(
-            "diagnostics",
-            "What each fit to all years chose, and its diagnostics.",
-            found,
-            {"model": ("Model", "")} | columns,
-        )
+        caption = "What each fit to all years chose, and its diagnostics."
+        yield TableBlock("diagnostics", caption, found, labels("model") | columns)
     for model in results.models:
         if warnings := results.facts(model)["warnings"]:
             yield f"Warnings for {model}: {'; '.join(it.rstrip('.') for it in warnings)}."
