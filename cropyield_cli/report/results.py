@@ -1,6 +1,7 @@
 """The artifacts that the report is made from."""
 
 from collections.abc import Iterable
+from concurrent.futures import Executor
 from functools import cache, cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ from cropyield_cli.artifacts.exposure import ExposureTable
 from cropyield_cli.artifacts.fits import SavedFit
 from cropyield_cli.artifacts.records import read_records
 from cropyield_cli.artifacts.scores import Scores
-from cropyield_cli.models.panel import Weather
+from cropyield_cli.models.panel import Places, Weather
 from cropyield_cli.report import subject
 from cropyield_cli.report.drawing.canvas import Palette, palette
 from cropyield_cli.report.figures.maps import Map
@@ -33,7 +34,7 @@ MOST_PANELS = 12
 class Results:
     """Only the models and projections that are current: a run limited by --model may leave others behind."""
 
-    def __init__(self, job: Job, step: Step) -> None:
+    def __init__(self, job: Job, step: Step, pool: Executor) -> None:
         self.study, self.study_file, self._store = job.study, job.study_file, job.store
         self.steps = job.store.gathered(step)
         self.left_out = [it.name for it in step.gathers if it not in self.steps]
@@ -48,13 +49,15 @@ class Results:
         self.thresholds = required(self.study.exposure, "exposure").thresholds
         self.crop = subject.crop(self.study)
         self._read = cache(lambda path: read_table(path) if path.exists() else pd.DataFrame())
-        self.exposure = cache(self._exposure)
         self.regions, self.yields = self.table(ingested.REGIONS).set_index("region"), self.table(ingested.YIELDS)
         self.regions_with_yields = self.regions.loc[self.yields["region"].unique()]
-        self.places, self.place = read_records(job.store).places, subject.place(self.study, self.regions_with_yields)
+        records = read_records(job.store)
+        # These two spend their time outside Python, so they are made while the findings are written.
+        self._map = pool.submit(Map.of, self.regions, self.regions_with_yields)
+        self._seasons = {name: pool.submit(self._read_seasons, name, records.places) for name in self.sources}
+        self.place, self.unit = subject.place(self.study, self.regions_with_yields), records.unit
         self.state_names = state_names(self.regions)
         self.crop_yield = f"{self.crop} yield" if self.crop else "yield"
-        self.unit: str = self.stamp(ingested.YIELDS)["units"].get("yield") or "yield units"
         self.scores, self.shared_scores = (Scores.read(job.store, shared=it) for it in (False, True))
         self.summary = self.table(projections.SUMMARY)
         self.changes = {str(name): it.set_index("model") for name, it in self.summary.groupby("scenario", sort=False)}
@@ -79,9 +82,12 @@ class Results:
     def stamp(self, artifact: str) -> dict[str, Any]:
         return read_stamp(self._store.path(artifact))
 
-    def _exposure(self, weather: str) -> Weather:
-        """The observed seasons, with the columns that the report describes."""
-        table = ExposureTable(self._store.path(exposure.observed(weather)), self.places, self.study, single=True)
+    def seasons(self, weather: str) -> Weather:
+        """The observed ones, with the columns that the report describes."""
+        return self._seasons[weather].result()
+
+    def _read_seasons(self, weather: str, places: Places) -> Weather:
+        table = ExposureTable(self._store.path(exposure.observed(weather)), places, self.study, single=True)
         heat = [f"dd_{it:g}" for it in self.thresholds]
         return table.read(columns=["coverage", "filled_days", "swapped_days", "temperature", RAIN, *heat])
 
@@ -119,11 +125,9 @@ class Results:
         usual = self.yields["yield"].median()
         return f",.{2 if usual < 30 else 1 if usual < 300 else 0}f"
 
-    @cached_property
+    @property
     def map(self) -> Map:
-        """Without far-off regions that have no yields, which would shrink the rest."""
-        points, grown = self.regions[["lon", "lat"]], self.regions_with_yields[["lon", "lat"]]
-        return Map.of(self.regions[((points >= grown.min()) & (points <= grown.max())).all(axis=1)])
+        return self._map.result()
 
     @cached_property
     def ranked(self) -> list[str]:

@@ -26,9 +26,8 @@ Section = list[Callable[[Results], Iterable[Block]]]
 
 def run(job: Job) -> None:
     (step,) = job.steps
-    results = Results(job, step)
     with job.store.writing(step) as draft, ThreadPoolExecutor(job.workers) as pool:
-        page = Page(draft, pool, job.study.simulated)
+        results, page = Results(job, step, pool), Page(draft, pool, job.study.simulated)
         for heading, parts in _sections(results).items():
             page.add(heading, (block for part in parts for block in part(results)))
         page.write(findings.title(results), findings.subtitle(results))

@@ -1,5 +1,6 @@
 """A table: the rows that are saved, the columns that are shown, and its cells as text."""
 
+import csv
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+MISSING = "–"
 Columns = Mapping[Any, tuple[str, str]]
 """By name, a heading and a format. Text has no format; `s` is for figures that are already written out."""
 
@@ -75,31 +77,31 @@ def stacked(tables: Mapping[str, pd.DataFrame], label: str = "model") -> pd.Data
 
 
 def formatted(values: pd.Series, form: str) -> list[str]:
+    if isinstance(values.dtype, pd.StringDtype):
+        return values.to_numpy(object, na_value=MISSING).tolist()
     return [cell(value, form) for value in values.tolist()]
 
 
 def cell(value: Any, form: str) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, list):
-        return " to ".join(f"{end:g}" for end in value)
-    if value is None or value is pd.NA or value != value:
-        return "–"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return format(value, form).replace("-", "−").removesuffix(".") if form else str(value)
+    match value:
+        case float() | int() if form and value == value:
+            return format(value, form).replace("-", "−").removesuffix(".")
+        case bool():
+            return "yes" if value else "no"
+        case list():
+            return " to ".join(f"{end:g}" for end in value)
+    return MISSING if pd.isna(value) else str(value)
 
 
 def write_csv(path: Path, rows: pd.DataFrame) -> None:
     """The byte-order mark is for Excel, which garbles accents without it."""
-    texts = (rows[name] for name, kind in rows.dtypes.items() if kind.kind == "O")
-    unsafe = {it.name: it.map(_not_a_formula) for it in texts if any(map(_is_formula, it.tolist()))}
-    rows.assign(**unsafe).to_csv(path, index=False, header=list(map(_not_a_formula, rows)), encoding="utf-8-sig")
-
-
-def _is_formula(value: Any) -> bool:
-    return isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS)
+    columns = []
+    for name, column in rows.items():
+        values = (column.astype(str) if column.dtype.kind == "M" else column).to_numpy(object, na_value=None).tolist()
+        columns.append([_not_a_formula(name), *(map(_not_a_formula, values) if column.dtype.kind == "O" else values)])
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(zip(*columns, strict=True))
 
 
 def _not_a_formula(value: Any) -> Any:
-    return f"'{value}" if _is_formula(value) else value
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS) else value

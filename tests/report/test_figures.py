@@ -37,7 +37,8 @@ def named_lines(names):
 
 def boxes():
     shapes = [shapely.box(0, south, 10, south + 30).segmentize(0.5) for south in (0, 30)]
-    return Map.of(pd.DataFrame({"lon": 5, "lat": [15, 45], "group": "", "geometry": shapely.to_wkb(shapes)}))
+    regions = pd.DataFrame({"lon": 5, "lat": [15, 45], "group": "", "geometry": shapely.to_wkb(shapes)})
+    return Map.of(regions, regions)
 
 
 def test_a_point_lies_at_the_ticks_that_name_its_values():

@@ -36,8 +36,10 @@ class Map:
     from_points: bool
 
     @classmethod
-    def of(cls, regions: pd.DataFrame) -> Self:
-        """A region that is a point is drawn as the area nearest to it."""
+    def of(cls, regions: pd.DataFrame, needed: pd.DataFrame) -> Self:
+        """Without regions far from those `needed`, which they would shrink. A point is drawn as the area nearest it."""
+        within = (regions[it].between(needed[it].min(), needed[it].max()) for it in ("lon", "lat"))
+        regions = regions[np.logical_and(*within)]
         points = regions[["lon", "lat"]].to_numpy()
         middle = positions_km(*points.T).mean(axis=0)
         if from_points := bool(regions["geometry"].isna().any()):

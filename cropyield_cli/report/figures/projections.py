@@ -69,11 +69,11 @@ def carried_trends(tables: Mapping[str, pd.DataFrame]) -> Canvas:
         ChartPanel(ChartAxis("Year", years=True), ChartAxis("Gain since the first year"), title) for title in tables
     ]
     for panel, table in zip(panels, tables.values(), strict=True):
-        last = table.loc[table["fitted"], "year"].max()
+        gains, last = table.pivot(index="year", columns="group", values="effect"), table["year"][table["fitted"]].max()
         panel.level(0)
-        for _, gains in table.pivot_table("effect", "year", "group").items():
-            panel.line(gains.loc[:last].index, gains.loc[:last], Pen(width=0.7))
-            panel.line(gains.loc[last:].index, gains.loc[last:], Pen(GREY, 0.7, DASHED))
+        for part, pen in ((gains.loc[:last], Pen(width=0.7)), (gains.loc[last:], Pen(GREY, 0.7, DASHED))):
+            for line in part.to_numpy().T:
+                panel.line(part.index, line, pen)
     return chart(panels, share_y=False)
 
 

@@ -82,21 +82,23 @@ def blocks(results: Results) -> Iterator[Block]:
 
 
 def _describe_source(results: Results, name: str) -> dict[str, object]:
-    seasons, (years,) = results.exposure(name), results.stamp(exposure.observed(name))["weather_years"].values()
-    described = [it for it in ("temperature", RAIN) if seasons.has(it)]
-    whole = seasons.complete(described)
-    columns = {name: values.astype(float) for name, values in whole.by_period.items()}
-    days = columns["days"].sum() or np.nan
+    seasons, (years,) = results.seasons(name), results.stamp(exposure.observed(name))["weather_years"].values()
+    columns, whole = seasons.by_period, ~np.any([*seasons.lacks(["days", "temperature", RAIN]).values()], axis=0)
+    by_season = {name: values.sum(axis=1) for name, values in columns.items()} | {
+        "temperature": (columns.get("temperature", np.nan) * columns["days"]).sum(axis=1),
+        "periods": (columns["days"] > 0).sum(axis=1),
+    }
+    mean = pd.DataFrame(by_season, dtype=float)[whole].mean()
     return {
         "weather": name,
         "dataset": results.study.weather[name].dataset,
-        "seasons": len(whole),
-        "incomplete": len(results.regions) * len(years) - len(whole),
-        "coverage": columns["coverage"].sum() / (np.count_nonzero(columns["days"]) or np.nan),
-        "filled": columns["filled_days"].sum() / days,
-        "swapped": np.sum(columns.get("swapped_days", 0)) / days,
-        "temperature": np.sum(columns.get("temperature", np.nan) * columns["days"]) / days,
-        RAIN: np.sum(columns.get(RAIN, np.nan)) / (len(whole) or np.nan),
+        "seasons": whole.sum(),
+        "incomplete": len(results.regions) * len(years) - whole.sum(),
+        "coverage": mean["coverage"] / mean["periods"],
+        "filled": mean["filled_days"] / mean["days"],
+        "swapped": mean.get("swapped_days", 0) / mean["days"],
+        "temperature": mean["temperature"] / mean["days"],
+        RAIN: mean.get(RAIN),
     }
 
 
@@ -150,7 +152,7 @@ def _summary_statistics(results: Results) -> Iterator[Block]:
 
 def _yield_and_weather(results: Results, model: str, panel: pd.DataFrame) -> pd.DataFrame:
     """In the panel's rows. The terms of a model that builds its own would mean nothing to a reader."""
-    seasons = results.exposure(results.study.weather_of(model))
+    seasons = results.seasons(results.study.weather_of(model))
     names = ("temperature", "gdd", "edd", RAIN) if seasons.has("temperature") else (RAIN,)
     weather = pd.DataFrame({it: seasons.feature(it).astype(float) for it in names if seasons.has(it)})
     keys = pd.DataFrame({"region": results.regions.index[seasons.region], "year": seasons.year})
