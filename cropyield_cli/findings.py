@@ -35,14 +35,14 @@ class Findings:
     ) -> None:
         """One finding, which stands for `count` rows, days or files. A count of zero is none."""
         if int(count):
-            self._counts[region, year, item, reason, warn] += int(count)
+            self._counts[region, year, item, reason, warn or False] += int(count)
 
     def rows(self, reason: str, rows: "pd.DataFrame", *, warn: bool | str = False) -> None:
         """One finding for each distinct row, by whichever of `region`, `year`, `item` and `count` the rows have."""
         subjects = [rows[it].tolist() if it in rows else [None] * len(rows) for it in SUBJECT]
         counts = rows["count"].tolist() if "count" in rows else [1] * len(rows)
         for *subject, count in zip(*subjects, counts, strict=True):
-            self._counts[*subject, reason, warn] += count
+            self._counts[*subject, reason, warn or False] += count
 
     def include(self, other: "Findings") -> None:
         self._counts.update(other._counts)
@@ -51,10 +51,11 @@ class Findings:
         import pandas as pd
 
         rows = [
-            (*key, count, bool(warn), warn if isinstance(warn, str) and warn else None)
+            (*key, count, bool(warn), warn if isinstance(warn, str) else None)
             for (*key, warn), count in self._counts.items()
         ]
-        return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
+        columns = (pd.array([row[at] for row in rows], kind) for at, kind in enumerate(COLUMNS.values()))
+        return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
 
 
 def gather(parts: Iterable["pd.DataFrame"]) -> "pd.DataFrame":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -104,11 +105,7 @@ class RegionalReader:
         parse: Callable[[Cells, dict[str, str]], dict[str, object]],
     ) -> pd.DataFrame:
         """The rows of the study's regions, from every file: `region`, and the columns that `parse` makes."""
-        expected = [
-            *self.settings.columns.values(),
-            *self.regions.id_names,
-            *(it for on in usual.values() for it in on),
-        ]
+        expected = [*self.settings.columns.values(), *self.regions.id_names, *chain(*usual.values())]
         keep = RowFilter(self.settings.keep, f"{self.setting}.keep")
         parts, strangers = [], []
         for path in self.files:

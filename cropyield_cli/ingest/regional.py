@@ -112,11 +112,12 @@ def _areas(rows: pd.DataFrame, reader: RegionalReader, yields: Path) -> tuple[pd
     rows = rows.dropna().astype({"year": int})
     if rows.empty or (rows["area"] < 0).any():
         raise UserError(f"{reader.where} has no areas, or negative ones. Declare a code for no value as `missing`.")
-    unit = read_stamp(yields)["units"].get("area") or rows["unit"].iloc[0]
+    of_yields = read_stamp(yields)["units"].get("area")
+    unit = of_yields or rows["unit"].iloc[0]
     for own in set(rows["unit"]) - {unit, ""}:
         ratio = units.conversion("area", own, reader.where).scale / units.conversion("area", unit, "yields").scale
         rows.loc[rows["unit"] == own, "area"] *= ratio
-    unit_is_stated = (rows["unit"] != "").all() and read_stamp(yields)["units"].get("area")
+    unit_is_stated = (rows["unit"] != "").all() and of_yields
     rows = _once_each(rows.drop(columns="unit"), ["region", "year"], reader)
     if not unit_is_stated:
         _check_same_unit(rows, read_table(yields, ["region", "area"]), reader.where)

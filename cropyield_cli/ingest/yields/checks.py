@@ -124,9 +124,8 @@ def usual_levels(years: NDArray[np.int_], levels: NDArray[np.float64]) -> NDArra
 def _years_far_off(panel: pd.DataFrame, times: pd.Series) -> pd.Series:
     """For each year, whether most yields are off by several `times`, or a third by many."""
     reporting = panel["year"].value_counts().sort_index()
-    far, very_far = (
-        ((times > it) & ~panel["accepted"]).groupby(panel["year"]).sum() for it in (SEVERAL_TIMES, MANY_TIMES)
-    )
+    judged = times.mask(panel["accepted"])
+    far, very_far = ((judged > it).groupby(panel["year"]).sum() for it in (SEVERAL_TIMES, MANY_TIMES))
     speaks = reporting >= min(3, 0.6 * reporting.median())  # a few regions cannot speak for the study
     return speaks & ((2 * far > reporting) | (very_far >= np.maximum(3, reporting / 3)))
 

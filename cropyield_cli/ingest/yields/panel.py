@@ -133,10 +133,9 @@ def _flags(records: pd.DataFrame, panel: pd.DataFrame) -> pd.Series:
 
 def _equals_the_rest(rows: pd.DataFrame, within: list[str], member: str) -> pd.Series:
     """The rows of each member that, in most years, has the area and the yield of several others together."""
-    harvest = rows["area"] * rows["yield"]
-    sums = pd.DataFrame({"area": rows["area"], "harvest": harvest}).groupby([rows[it] for it in [*within, "year"]])
-    rest = sums.transform("sum").sub(pd.DataFrame({"area": rows["area"], "harvest": harvest}))
-    equal = np.isclose(rows["area"], rest["area"], rtol=0.005) & np.isclose(harvest, rest["harvest"], rtol=0.02)
+    own = pd.DataFrame({"area": rows["area"], "harvest": rows["area"] * rows["yield"]})
+    sums = own.groupby([rows[it] for it in [*within, "year"]])
+    equal = np.isclose(own, sums.transform("sum") - own, rtol=[0.005, 0.02]).all(axis=1)
     equal = pd.Series(equal & (sums["area"].transform("count") > 2), rows.index)
     return equal & (equal.groupby([rows[it] for it in [*within, member]]).transform("mean") > 0.5)
 
@@ -156,18 +155,22 @@ def _without_totals(parts: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     exceeded = is_grand[totals.index] & (summed > 1.01 * totals["area"])
     standing = totals[np.isnan(summed) | (totals["area"] > 1.01 * summed) | exceeded]
     replaced = pd.MultiIndex.from_frame(parts[REGION_YEAR]).isin(pd.MultiIndex.from_frame(standing[REGION_YEAR]))
-    unused = parts.assign(item=parts["part"]).drop(standing.index)
-    findings.rows("a total among its own parts, not added to them", unused[is_total[unused.index]], warn=True)
-    findings.rows("part of a region whose total is used", parts.assign(item=parts["part"])[replaced & ~is_total])
+    named = parts.assign(item=parts["part"])
+    findings.rows("a total among its own parts, not added to them", named[is_total].drop(standing.index), warn=True)
+    findings.rows("part of a region whose total is used", named[replaced & ~is_total])
     return pd.concat([parts[~is_total & ~replaced], standing.assign(part="")])
 
 
 def _whole_regions(panel: pd.DataFrame, findings: Findings) -> pd.DataFrame:
+    """A row for each region and year, sorted."""
+    if (several := panel.duplicated(REGION_YEAR, keep=False)).any():
+        panel = pd.concat([panel[~several], _combined(_without_totals(panel[several], findings), findings)])
+    return panel.drop(columns="part").sort_values(REGION_YEAR, ignore_index=True).rename_axis(columns=None)
+
+
+def _combined(panel: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     """A region's parts are weighted by area. Where one has none, only the region's own row can stand."""
     several = panel.duplicated(REGION_YEAR, keep=False)
-    if several.any():
-        panel = pd.concat([panel[~several], _without_totals(panel[several], findings)])
-        several = panel.duplicated(REGION_YEAR, keep=False)
     parts = panel[several]
     unweighted = parts["area"].isna().groupby([parts[it] for it in REGION_YEAR]).transform("any").astype(bool)
     lost = unweighted & (parts["part"] != "")
@@ -177,8 +180,7 @@ def _whole_regions(panel: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     means = weighted.drop(columns=AMOUNTS)
     weights = means.notna().mul(weighted["area"], axis=0)
     means = (means * weights).groupby(REGION_YEAR).sum() / weights.groupby(REGION_YEAR).sum()
-    whole = pd.concat([panel[~several], parts[unweighted & ~lost], means.join(totals).reset_index()])
-    return whole.drop(columns="part").sort_values(REGION_YEAR, ignore_index=True).rename_axis(columns=None)
+    return pd.concat([panel[~several], parts[unweighted & ~lost], means.join(totals).reset_index()])
 
 
 def without_total_regions(panel: pd.DataFrame, regions: pd.DataFrame, findings: Findings) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from cropyield_cli.study.study import required
 from cropyield_cli.study.tables import YieldChoice, Yields
 
 ROW = ["label", "part", "year"]
+"""Findings count what would have been rows of the panel, not their single values."""
 THIN_YEAR = 0.25
 """A year with under this share of the yields of the years around it is warned of."""
 
@@ -52,17 +53,12 @@ def ingest_yields(job: Job, step: Step, regions: RegionSet, draft: Draft) -> pd.
     return findings.table()
 
 
-def _places_and_years(records: pd.DataFrame) -> pd.DataFrame:
-    """Findings count what would have been rows of the panel, not their single values."""
-    return records.drop_duplicates(ROW)
-
-
 def _in_years(records: pd.DataFrame, years: tuple[int, int], where: str, findings: Findings) -> pd.DataFrame:
     inside = records["year"].between(*years)
     if not inside.any():
         held = f"{records['year'].min()} to {records['year'].max()}"
         raise UserError(f"{where} has yields from {held}, and none in the study's `years`, {list(years)}.")
-    findings.count("outside the study's years", len(_places_and_years(records.loc[~inside, ROW])))
+    findings.count("outside the study's years", (~records.loc[~inside, ROW].duplicated()).sum())
     return records[inside]
 
 
@@ -102,23 +98,23 @@ def _in_regions(
         raise regions.none_match(labels, where)
     is_part = (led != UNKNOWN) & (led != own)
     ids = pd.Index([*regions.ids, *splits])[np.maximum(places, 0)]
-    records = records.assign(place=places[codes], region=ids[codes])
 
-    rows = _places_and_years(records[records["value"].notna() | (records["place"] >= 0)])
+    rows = records[ROW].assign(code=codes)[records["value"].notna() | (places >= 0)[codes]].drop_duplicates(ROW)
+    rows = rows.assign(place=places[rows["code"]], region=ids[rows["code"]])
     if (unnamed := rows["label"] == "").mean() > 1 / 3:
         raise UserError(f"{where}: {unnamed.sum():,} of {len(rows):,} rows name no region. Write it in every row.")
     findings.count("region left out of the study", (rows["place"] == LEFT_OUT).sum())
     findings.rows("no region named", rows.loc[unnamed, ["year"]], warn=True)
     strangers = rows.loc[(rows["place"] == UNKNOWN) & ~unnamed, "label"].to_frame("region")
-    findings.rows(
-        NO_SUCH_REGION, strangers, warn="If one is a region under another name, pair them in `yields.crosswalk`."
-    )
+    advice = "If one is a region under another name, pair them in `yields.crosswalk`."
+    findings.rows(NO_SUCH_REGION, strangers, warn=advice)
     recoded = labels[is_part | labels.isin([*RENAMED, *RENAMED.values()])]
     moved = rows[rows["label"].isin(recoded) & (rows["place"] >= 0) & (rows["label"] != rows["region"])]
     findings.rows("matched from another id", moved[["region"]].assign(item=moved["label"]))
 
-    records["part"] = records["part"].mask(is_part[codes], records["label"] + " " + records["part"])
-    return records[records["place"] >= 0]
+    records, codes = records[(places >= 0)[codes]], codes[(places >= 0)[codes]]
+    parts = records["part"].mask(is_part[codes], records["label"] + " " + records["part"])
+    return records.assign(region=ids[codes], part=parts)
 
 
 def _led(labels: pd.Index, settings: Yields, regions: RegionSet) -> np.ndarray:
@@ -154,9 +150,8 @@ def _note_gaps(
     panel: pd.DataFrame, regions: RegionSet, years: tuple[int, int], settings: Yields, findings: Findings
 ) -> None:
     """Regions and years without yields. The last year alone is no loss: it may be the season under way."""
-    findings.rows(
-        "region without yields", regions.table.loc[~regions.table["region"].isin(panel["region"].unique()), ["region"]]
-    )
+    bare = ~regions.table["region"].isin(panel["region"].unique())
+    findings.rows("region without yields", regions.table[bare])
     counts = panel["year"].value_counts().reindex(range(years[0], years[1] + 1), fill_value=0)
     around = counts.where(counts > 0).rolling(5, center=True, min_periods=1).median()
     counts = counts.drop([year for it in settings.exclude if not it.region for year in it.year], errors="ignore")
