@@ -17,7 +17,7 @@ from benchmarks.calibration_families import change_pct
 from benchmarks.harness import print_table, reference_folder, scratch
 from benchmarks.truths import FURTHER_TRUTHS, TRUTHS, Days
 from cropyield_cli.artifacts import exposure
-from cropyield_cli.fit.inputs import exposure_table, read_inputs
+from cropyield_cli.fit.inputs import Sources
 from cropyield_cli.models.families import fit_family
 from cropyield_cli.models.panel import Floats, Panel, Weather
 from cropyield_cli.models.posterior import FitOptions
@@ -55,14 +55,14 @@ def read_study(study: Path, output: Path, warming: Iterable[int], until: str) ->
     changes = {f"scenarios.{name}": it for name, it in scenarios.items()}
     cropyield_cli.run(study, output, until=until, set=changes, quiet=True, workers=1)
     job = make_job(study, output, list(changes.items()))
-    inputs = read_inputs(job, "default")
-    tables = (exposure_table(job, inputs.records, "default", exposure.scenario(it, "observed")) for it in scenarios)
+    inputs = Sources(job).inputs("default")
+    paths = (job.store.path(exposure.scenario(it, "observed")) for it in scenarios)
+    tables = (exposure.ExposureTable(path, inputs.records.places, job.study) for path in paths)
     return inputs.panel, inputs.weather, [table.read(table.members[0]) for table in tables]
 
 
 def rows_of(weather: Weather, region: Floats, year: Floats) -> Weather:
-    seasons = pd.MultiIndex.from_arrays([weather.region, weather.year])
-    return weather.take(seasons.get_indexer(pd.MultiIndex.from_arrays([region, year])))
+    return weather.take(weather.rows_of(region, year))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,6 +14,7 @@ from cropyield_cli.models.families import restore_design
 from cropyield_cli.models.panel import Floats, Places
 from cropyield_cli.models.posterior import Parameters, Posterior, Timeline
 from cropyield_cli.store.draft import Draft
+from cropyield_cli.threads import NETCDF_LOCK
 
 Draws = Mapping[str, tuple[tuple[str, ...], Floats]]
 """Each variable's dimensions after the draw, and its values."""
@@ -60,15 +61,25 @@ def write_posterior(
         return {name: (dimensions, getattr(parameters, field)) for field, (name, dimensions) in VARIABLES.items()}
 
     units = {"coefficient": f"{unit} per unit of the term", "region_effect": unit, "trend": f"{unit} per decade^power"}
-    with netCDF4.Dataset(draft.path(artifact), "w") as file:
+    with NETCDF_LOCK, netCDF4.Dataset(draft.path(artifact), "w") as file:
+        file.set_fill_off()
         file.setncatts(draft.stamp(units))
-        draws = named(posterior.draws) | {name: ((), values) for name, values in scalars.items()}
+        # Nearly all of the file is by region, where single precision is far finer than the draws' own scatter.
+        level, trend = (it.astype(np.float32) for it in (posterior.draws.level, posterior.draws.trend))
+        draws = named(replace(posterior.draws, level=level, trend=trend)) | {
+            name: ((), values) for name, values in scalars.items()
+        }
         write_draws(file.createGroup("posterior"), draws, coordinates)
         write_draws(file.createGroup("estimate"), named(posterior.estimate), coordinates)
         constants = file.createGroup("constant_data")
         _write_coordinate(constants, "region", np.asarray(places.ids))
         constants.createVariable("trend_unit", "i4", "region")[:] = timeline.unit
-        constants.design = json.dumps({"kind": type(design).__name__, "fields": asdict(cast(Any, design))})
+        constants.design = json.dumps(
+            {
+                "kind": type(design).__name__,
+                "fields": {it.name: getattr(design, it.name) for it in fields(cast(Any, design))},
+            }
+        )
         constants.trend_origin, constants.trend_degree = timeline.origin, timeline.degree
         constants.effects_last = int(timeline.effects_last)
         constants.trend_earliest, constants.trend_latest = timeline.earliest, timeline.latest
@@ -100,7 +111,7 @@ def _parameters(group: netCDF4.Group, timeline: Timeline) -> Parameters:
     empty = {"slopes": (count, 0), "trend": (count, timeline.unit.max() + 1, 0), "year_effects": (count, 0)}
     return Parameters(
         **{
-            field: np.concatenate(group[name][:]) if name in group.variables else np.zeros(empty[field])
+            field: np.concatenate(group[name][:], dtype=float) if name in group.variables else np.zeros(empty[field])
             for field, (name, _) in VARIABLES.items()
         }
     )

@@ -9,10 +9,9 @@ from typing import Any
 import netCDF4
 import numpy as np
 
-from cropyield_cli.artifacts.fits import SavedFit
+from cropyield_cli.artifacts.fits import FitWriter, SavedFit
 from cropyield_cli.errors import UserError
 from cropyield_cli.models.posterior import Fit
-from cropyield_cli.store.draft import Draft
 from cropyield_cli.threads import NETCDF_LOCK
 
 FILE = "noise.nc"
@@ -20,11 +19,11 @@ MODELS = "cropyield_cli.models."
 """Only records of this package are rebuilt, so that, unlike a pickle, the file cannot run code of its own."""
 
 
-def write_forecaster(draft: Draft, model: str, fit: Fit) -> None:
+def write_forecaster(files: FitWriter, fit: Fit) -> None:
     arrays: dict[str, Any] = {}
     tree = json.dumps(_plain((fit.noise, fit.forecaster), arrays))
-    with NETCDF_LOCK, netCDF4.Dataset(draft.path(f"fit/{model}/{FILE}"), "w") as file:
-        file.setncatts(draft.stamp() | {"tree": tree})
+    with NETCDF_LOCK, netCDF4.Dataset(files.draft.path(files.artifact(FILE)), "w") as file:
+        file.setncatts(files.draft.stamp() | {"tree": tree})
         for name, values in arrays.items():
             file.createDimension(f"{name}_item", len(values))
             file.createVariable(name, values.dtype, f"{name}_item")[:] = values

@@ -1,11 +1,12 @@
 """The files of a model's outlook and backtest, under `fit/<model>/`: their columns and units."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from cropyield_cli.artifacts.records import Records
-from cropyield_cli.store.draft import Draft
+from cropyield_cli.artifacts.fits import IN_YIELD_UNITS, FitWriter
 
 YIELDS = ("predicted", "lower", "upper")
 PRODUCTION = ("production", "production_lower", "production_upper")
@@ -21,21 +22,28 @@ OUTLOOK = {
     "outlook_dates": ("year", "as_of", *YIELDS, "observed_share"),
     "outlook_drivers": ("year", "period", "driver", "change_pct"),
 }
-TYPES = dict.fromkeys(("region", "group", "period", "driver"), str) | {"year": int, "regions": int}
+TYPES: dict[str, Any] = dict.fromkeys(("region", "group", "period", "driver"), str) | {
+    "year": int,
+    "regions": int,
+    "as_of": "M8[s]",
+}
 
 
-def write_outlook(
-    draft: Draft, model: str, years: Sequence[Mapping[str, pd.DataFrame]], records: Records, warnings: Sequence[str]
-) -> None:
+def write_outlook(files: FitWriter, years: Sequence[Mapping[str, pd.DataFrame]], warnings: Sequence[str]) -> None:
     """From each year's tables. Without any year, the files have their columns and no rows."""
     for name, columns in OUTLOOK.items():
-        table = pd.concat([year[name] for year in years]) if years else pd.DataFrame(columns=list(columns))
-        types = {column: (TYPES | {"as_of": "datetime64[s]"}).get(column, float) for column in columns}
-        table = table[list(columns)].astype(types).sort_values(columns[0], kind="stable")
-        _write(draft, f"fit/{model}/{name}.parquet", table, records, warnings=list(warnings))
+        types = {column: TYPES.get(column, float) for column in columns}
+        if years:
+            table = pd.concat([year[name] for year in years])[list(columns)]
+            table = table.astype(types).sort_values(columns[0], kind="stable")
+        else:
+            table = pd.DataFrame(
+                {column: pd.array([], "str") if kind is str else np.zeros(0, kind) for column, kind in types.items()}
+            )
+        _write(files, name, table, warnings=list(warnings))
 
 
-def write_backtest(draft: Draft, model: str, rows: pd.DataFrame, totals: pd.DataFrame, records: Records) -> None:
+def write_backtest(files: FitWriter, rows: pd.DataFrame, totals: pd.DataFrame) -> None:
     """The `totals` are those of the groups and, without a `group`, of the whole."""
     whole = totals["group"].isna()
     tables = {
@@ -44,11 +52,11 @@ def write_backtest(draft: Draft, model: str, rows: pd.DataFrame, totals: pd.Data
         "backtest_totals": totals[whole].drop(columns="group"),
     }
     for name, table in tables.items():
-        _write(draft, f"fit/{model}/{name}.parquet", table, records)
+        _write(files, name, table)
 
 
-def _write(draft: Draft, artifact: str, table: pd.DataFrame, records: Records, **facts: object) -> None:
-    units = dict.fromkeys((*YIELDS, "observed", "crps", "rmse"), records.unit) | {"area": records.area_unit}
+def _write(files: FitWriter, name: str, table: pd.DataFrame, **facts: object) -> None:
+    records = files.records
+    units = dict.fromkeys(IN_YIELD_UNITS, records.unit) | {"area": records.area_unit}
     units |= dict.fromkeys(PRODUCTION, records.production[1]) | dict.fromkeys((*CHANGES, "change_pct"), "%")
-    own = {column: unit for column, unit in units.items() if column in table}
-    draft.table(artifact, table, own, weighting=records.weighting, **facts)
+    files.table(name, table, units, weighting=records.weighting, **facts)

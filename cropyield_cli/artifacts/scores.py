@@ -5,14 +5,14 @@ from typing import Self
 
 import pandas as pd
 
+from cropyield_cli.artifacts.fits import IN_YIELD_UNITS
 from cropyield_cli.artifacts.shares import NEARLY_ALL, percent
-from cropyield_cli.store.draft import Draft, read_stamp
+from cropyield_cli.store.draft import Draft, read_stamp, read_table
 from cropyield_cli.store.store import Store
 
 REGION_MEAN = "(region mean)"
 """The name under which each region's plain mean is shown; no model can have it."""
 NOT_VALIDATED = "not validated on held-out years"
-IN_YIELD_UNITS = ("rmse", "rmse_pooled", "rmse_region_mean", "mae", "bias", "crps")
 IN_TERMINAL = {
     "rmse_log_pooled": "{:.4f}",
     "rmse_pooled": "{:.4g}",
@@ -31,14 +31,14 @@ class Scores:
     """The scores of each region's plain mean, on the benchmark's rows."""
 
     def write(self, draft: Draft, unit: str, benchmark: str, *, shared: bool = False) -> None:
-        units = dict.fromkeys(IN_YIELD_UNITS, unit)
+        units = {column: unit for column in IN_YIELD_UNITS if column in self.models}
         draft.table(_artifact(shared), self.models, units, benchmark=benchmark, region_mean=self.region_mean)
 
     @classmethod
     def read(cls, store: Store, *, shared: bool = False) -> Self:
         """`shared` are the scores on only the rows that all models have."""
         path = store.path(_artifact(shared))
-        return cls(pd.read_parquet(path), read_stamp(path).get("region_mean", {}))
+        return cls(read_table(path), read_stamp(path).get("region_mean", {}))
 
     def with_region_mean(self) -> pd.DataFrame:
         mean = [{"model": REGION_MEAN} | self.region_mean] if self.region_mean else []

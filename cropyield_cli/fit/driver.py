@@ -1,7 +1,7 @@
 """Fits one model of any family: once to all years, and once more for each fold."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,19 +14,17 @@ from cropyield_cli.artifacts.forecaster import write_forecaster
 from cropyield_cli.artifacts.outlooks import write_backtest
 from cropyield_cli.artifacts.shares import NEARLY_ALL, area_share, checked_share, regions_of
 from cropyield_cli.errors import UserError, listing
-from cropyield_cli.fit.backtest import backtest
-from cropyield_cli.fit.inputs import Inputs, Split, generator, read_inputs
-from cropyield_cli.fit.predictions import Predictions, predict_held_out
+from cropyield_cli.fit.backtest import Backtest
+from cropyield_cli.fit.inputs import Inputs, Split, generator
+from cropyield_cli.fit.predictions import PredictedYear, Predictions, predict_held_out
 from cropyield_cli.models import responses
 from cropyield_cli.models.families import fit_family
-from cropyield_cli.models.panel import Mask, Panel, Response, as_yield
+from cropyield_cli.models.panel import Mask, Panel, as_yield, means_by
 from cropyield_cli.models.posterior import Fit, FitOptions, Posterior, fitted_rows
 from cropyield_cli.models.uncertainty import interval
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
-from cropyield_cli.store.steps import Step
 from cropyield_cli.study.families import family_of
-from cropyield_cli.threads import in_order
 
 FOLD_DRAWS = 100
 """Parameter draws in a fold. Each is used several times, with new noise, which is the larger part of a prediction."""
@@ -34,11 +32,15 @@ Share = tuple[float, str | None]
 """How much of something a result rests on, and the warning if part was lost."""
 
 
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+"""`map`, or that of a pool of threads."""
+
+
 @dataclass(frozen=True)
 class Fold:
     split: Split
-    years: list[Predictions]
-    forecasts: list[Predictions]
+    years: list[PredictedYear]
+    forecasts: list[PredictedYear]
     """Of the same years, from each date of `validation.as_of`."""
     facts: dict[str, Any]
     warnings: tuple[str, ...]
@@ -46,28 +48,72 @@ class Fold:
     """Kept only for a family that writes artifacts of its own."""
 
 
-def fit_model(job: Job, step: Step, draft: Draft) -> None:
-    model, settings = step.model, job.study.models[step.model]
-    family, inputs = family_of(settings), read_inputs(job, model)
-    basis = _basis_of_fit(inputs, regions_of(inputs.records, settings))
-    fit, folds = _fit_and_test(job, model, inputs)
-    held_out = _held_out(folds, inputs.panel, settings.response) if family.validated else None
+class Fitting:
+    """A model's fits while they are under way."""
 
-    files = FitWriter(draft, model, inputs.records, settings.response)
-    _write_estimates(files, fit, inputs.panel, _responses(job, model, fit, inputs.panel))
-    files.table("excluded", _excluded(model, inputs, held_out))
-    if held_out:
-        basis.append(_basis_of_scores(inputs, held_out))
-        _write_validation(files, held_out, folds)
-        write_forecaster(draft, model, fit)
-    if family.artifacts:
-        fitted, rng = [(fold.split, fold.fit) for fold in folds], generator(job, "artifacts")
-        more = family.load("artifacts")(draft, model, settings, inputs, fit, fitted, held_out, rng)
-        fit = replace(fit, facts=fit.facts | more)
-    facts = _facts(inputs.panel, fit, folds, basis)
-    for warning in facts["warnings"]:
-        progress.log.warning("fit: %s: %s", model, warning)
-    files.facts(facts)
+    def __init__(self, job: Job, model: str, inputs: Inputs, each: Mapper) -> None:
+        self._job, self._model, self._inputs, self._settings = job, model, inputs, job.study.models[model]
+        self._basis = _basis_of_fit(inputs, regions_of(inputs.records, self._settings))
+        self._backtest = Backtest(job, model, inputs)
+        self._results = each(lambda split: self._test(split) if split else self._fit(), [None, *inputs.splits])
+
+    def write(self, draft: Draft) -> None:
+        """Waits for each fit in turn."""
+        job, model, inputs, settings = self._job, self._model, self._inputs, self._settings
+        family, files = family_of(settings), FitWriter(draft, model, inputs.records, settings.response)
+        basis, folds = list(self._basis), []
+        with progress.bar(f"fit {model}", len(inputs.splits) + 1) as advance:
+            fit = next(self._results)
+            _write_estimates(files, fit, inputs.panel, _responses(job, model, fit, inputs.panel))
+            advance(1)
+            for fold in self._results:
+                folds.append(fold)
+                advance(1)
+        held_out = _held_out(folds) if family.validated else None
+        excluded = _excluded(model, inputs, folds)
+        files.table("excluded", excluded)
+        if held_out:
+            scored = len(held_out.rows) / (len(held_out.rows) + len(excluded) - len(inputs.excluded))
+            cause = "the training years lack their regions"
+            basis.append((scored, checked_share(scored, "each score", "the held-out yields", cause)))
+            _write_validation(files, held_out, folds)
+            write_forecaster(files, fit)
+        if family.artifacts:
+            fitted, rng = [(fold.split, fold.fit) for fold in folds], generator(job, "artifacts")
+            more = family.load("artifacts")(draft, model, settings, inputs, fit, fitted, held_out, rng)
+            fit = replace(fit, facts=fit.facts | more)
+        facts = _facts(inputs.panel, fit, folds, basis)
+        for warning in facts["warnings"]:
+            progress.log.warning("fit: %s: %s", model, warning)
+        files.facts(facts)
+
+    def _fit(self) -> Fit:
+        job, inputs, draws = self._job, self._inputs, self._settings.draws
+        options = FitOptions(generator(job, "all"), draws, True, job.study.years[1], inputs.weather, job.workers)
+        return fit_family(inputs.panel, self._settings, options)
+
+    def _test(self, split: Split) -> Fold:
+        inputs, settings, rng = self._inputs, self._settings, generator(self._job, "fold", split.fold)
+        options = FitOptions(rng, min(settings.draws, FOLD_DRAWS), False, self._job.study.years[1], inputs.weather)
+        train = inputs.panel.in_years(split.train)
+        try:
+            fit = fit_family(train, settings, options)
+        except UserError as error:
+            held_out = listing(split.test, most=4)
+            raise UserError(f"with {held_out} held out for `validation`, {error} Or hold out fewer years.") from error
+        yields = as_yield(train.response, settings.response)
+        means, years = means_by(train.weather.region, yields, len(train.places), absent=yields.mean()), []
+        for year in predict_held_out(fit, inputs.panel.in_years(split.test), settings.response, rng):
+            rows = year.rows | {"fold": split.fold, "region_mean": means[year.rows["region"]]}
+            years.append(replace(year, rows=rows, totals=year.totals | {"fold": split.fold}))
+        return Fold(
+            split,
+            years,
+            list(self._backtest.of_fold(split, fit)),
+            {"fold": split.fold, "held_out": split.test.tolist(), "left_out_terms": fit.left_out_terms} | fit.facts,
+            fit.warnings,
+            fit if family_of(settings).artifacts else None,
+        )
 
 
 def _write_estimates(files: FitWriter, fit: Fit, panel: Panel, curves: dict[str, pd.DataFrame]) -> None:
@@ -84,41 +130,7 @@ def _write_validation(files: FitWriter, held_out: Predictions, folds: list[Fold]
     files.predictions("totals", held_out.totals)
     if forecasts := [it for fold in folds for it in fold.forecasts]:
         record = Predictions.join(forecasts)
-        write_backtest(files.draft, files.model, record.rows, record.totals, files.records)
-
-
-def _fit_and_test(job: Job, model: str, inputs: Inputs) -> tuple[Fit, list[Fold]]:
-    settings = job.study.models[model]
-    options = FitOptions(generator(job, "all"), settings.draws, True, job.study.years[1], inputs.weather, job.workers)
-
-    def work(split: Split | None) -> Any:
-        return _test_fold(job, model, inputs, split) if split else fit_family(inputs.panel, settings, options)
-
-    results = []
-    with progress.bar(f"fit {model}", len(inputs.splits) + 1) as advance:
-        for result in in_order(work, [None, *inputs.splits], job.workers):
-            results.append(result)
-            advance(1)
-    return results[0], results[1:]
-
-
-def _test_fold(job: Job, model: str, inputs: Inputs, split: Split) -> Fold:
-    settings, rng = job.study.models[model], generator(job, "fold", split.fold)
-    options = FitOptions(rng, min(settings.draws, FOLD_DRAWS), False, job.study.years[1], inputs.weather)
-    try:
-        fit = fit_family(inputs.panel.in_years(split.train), settings, options)
-    except UserError as error:
-        held_out = listing(split.test, most=4)
-        raise UserError(f"with {held_out} held out for `validation`, {error} Or hold out fewer years.") from error
-    years = predict_held_out(fit, inputs.panel.in_years(split.test), settings.response, rng)
-    return Fold(
-        split,
-        [year.assign(fold=split.fold) for year in years],
-        list(backtest(job, model, inputs, split, fit)),
-        {"fold": split.fold, "held_out": split.test.tolist(), "left_out_terms": fit.left_out_terms} | fit.facts,
-        fit.warnings,
-        fit if family_of(settings).artifacts else None,
-    )
+        write_backtest(files, record.rows, record.totals)
 
 
 def _basis_of_fit(inputs: Inputs, wanted: Mask) -> list[Share]:
@@ -127,7 +139,7 @@ def _basis_of_fit(inputs: Inputs, wanted: Mask) -> list[Share]:
     of_yields = len(panel) / (len(panel) + len(inputs.excluded))
     cause = "; ".join(f"{count:,} left out: {reason}" for reason, count in reasons.items())
     basis = [(of_yields, checked_share(of_yields, "the fit", "its yields", cause))]
-    fitted = np.isin(range(len(records.places)), panel.weather.region)
+    fitted = np.isin(range(len(records.places)), panel.regions)
     of_area = area_share(records, fitted, wanted)
     if of_area >= of_yields - (1 - NEARLY_ALL):
         return basis
@@ -137,35 +149,28 @@ def _basis_of_fit(inputs: Inputs, wanted: Mask) -> list[Share]:
     return [*basis, (of_area, checked_share(of_area, "the mean yield", "the study's area", "; ".join(causes)))]
 
 
-def _basis_of_scores(inputs: Inputs, held_out: Predictions) -> Share:
-    scored = len(held_out.rows) / sum(np.isin(inputs.panel.weather.year, it.test).sum() for it in inputs.splits)
-    return scored, checked_share(scored, "each score", "the held-out yields", "the training years lack their regions")
-
-
-def _held_out(folds: list[Fold], panel: Panel, response: Response) -> Predictions:
-    """With each region's plain mean over the fold's training years; for a region new to them, that of all."""
+def _held_out(folds: list[Fold]) -> Predictions:
     if not (years := [year for fold in folds for year in fold.years]):
         raise UserError("no region has yields both in the training years and in the held-out ones. Fix `validation`.")
-    held_out, yields = Predictions.join(years), as_yield(panel.response, response)
-    region, mean = pd.Index(panel.places.ids).get_indexer(held_out.rows["region"]), np.empty(len(held_out.rows))
-    for fold in folds:
-        known = np.isin(panel.weather.year, fold.split.train)
-        tested = held_out.rows["fold"].to_numpy() == fold.split.fold
-        means = pd.Series(yields[known]).groupby(panel.weather.region[known]).mean()
-        mean[tested] = means.reindex(region[tested], fill_value=yields[known].mean())
-    return replace(held_out, rows=held_out.rows.assign(region_mean=mean))
+    return Predictions.join(years)
 
 
-def _excluded(model: str, inputs: Inputs, held_out: Predictions | None) -> pd.DataFrame:
+def _excluded(model: str, inputs: Inputs, folds: list[Fold]) -> pd.DataFrame:
     """Every yield that was not fitted, or could not be predicted."""
-    excluded = inputs.excluded
-    if held_out:
-        tested = inputs.panel.in_years(np.concatenate([split.test for split in inputs.splits])).weather
-        regions = pd.Index(inputs.panel.places.ids)[tested.region]
-        wanted = pd.MultiIndex.from_arrays([regions, tested.year], names=["region", "year"])
-        unscored = wanted.difference(pd.MultiIndex.from_frame(held_out.rows[["region", "year"]]))
-        reason = "fitted but not scored: the training years say nothing of this region"
-        excluded = pd.concat([excluded, unscored.to_frame(index=False).assign(reason=reason)])
+    panel, excluded = inputs.panel, inputs.excluded
+    unscored = np.zeros((len(panel.years), len(panel.places)), bool)
+    unscored[panel.year_index, panel.weather.region] = np.isin(
+        panel.weather.year, [year for fold in folds for year in fold.split.test]
+    )
+    for year in (it for fold in folds for it in fold.years):
+        unscored[panel.years == year.rows["year"], year.rows["region"]] = False
+    if unscored.any():
+        (region, at), reason = (
+            np.nonzero(unscored.T),
+            "fitted but not scored: the training years say nothing of this region",
+        )
+        more = pd.DataFrame({"region": np.array(panel.places.ids)[region], "year": panel.years[at], "reason": reason})
+        excluded = pd.concat([excluded, more])
     excluded = excluded.astype({"region": str, "year": int, "reason": str})
     for reason, count in excluded["reason"].value_counts().items():
         progress.log.info("fit: %s: %s yields: %s", model, f"{count:,}", reason)
@@ -202,8 +207,7 @@ def _responses(job: Job, model: str, fit: Fit, panel: Panel) -> dict[str, pd.Dat
     }
     tables = {name: table(fit.posterior, panel) for name, (table, applies) in wanted.items() if applies}
     if fit.posterior.timeline.degree:
-        regions = np.unique(panel.weather.region)
-        tables["trends"] = responses.group_trends(fit.posterior, panel.places, regions, panel.years)
+        tables["trends"] = responses.group_trends(fit.posterior, panel.places, panel.regions, panel.years)
     return tables
 
 
@@ -213,7 +217,7 @@ def _facts(panel: Panel, fit: Fit, folds: list[Fold], basis: list[Share]) -> dic
     losses = [warning for _, warning in basis if warning]
     return {
         "rows": len(panel),
-        "regions": len(set(panel.weather.region.tolist())),
+        "regions": len(panel.regions),
         "years": panel.years.tolist(),
         "ranges": {name: [float(values.min()), float(values.max())] for name, values in used.items()},
         "used_share": min(share for share, _ in basis),

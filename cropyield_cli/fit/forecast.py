@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,11 +13,12 @@ from cropyield_cli.artifacts.records import Records
 from cropyield_cli.fit.predictions import PREDICTIVE_DRAWS, filled_share
 from cropyield_cli.fit.predictors import Predictor, with_predictors
 from cropyield_cli.models.panel import Floats, Integers, Mask, Response, Weather, as_yield
-from cropyield_cli.models.posterior import Fit
+from cropyield_cli.models.posterior import Fit, in_turn
 from cropyield_cli.models.totals import WHOLE, Total, percent_change, ratio
 from cropyield_cli.study.families.common import Needs
+from cropyield_cli.study.validation import MOST_PAST_YEARS
+from cropyield_cli.threads import cached_property
 
-MOST_PAST_YEARS = 30
 ERROR_CLASSES = 4
 """A model's error depends on the weather, so it is drawn for this many members, from the worst to the best."""
 LASTING = ("temperature", "precip", "soil_water")
@@ -98,10 +98,10 @@ class Harvest:
         draws = []
         for members in np.array_split(order, min(ERROR_CLASSES, len(order))) if len(regions) else ():
             middle, count = members[len(members) // 2], -(-PREDICTIVE_DRAWS // len(order)) * len(members)
-            errors = self.fit.simulate(rng, count, weather.take(rows[middle])) - own[middle]
-            draws.append(errors + expected[np.resize(members, count)])
+            draws.append(self.fit.simulate(rng, count, weather.take(rows[middle])))
+            draws[-1] += in_turn(expected[members] - own[middle], count)
         seen = weather.by_period.get("observed_share", np.ones((len(weather), 1))).max(axis=1)
-        shares = {"observed_share": seen[rows[0]], "filled_share": filled_share(weather)[rows[0]]}
+        shares = {"observed_share": seen[rows[0]].astype(float), "filled_share": filled_share(weather)[rows[0]]}
         return Forecast(
             self._everywhere(regions, as_yield(np.median(expected, axis=0), self.response)),
             self._everywhere(regions, as_yield(np.concatenate(draws or [expected]), self.response)),
@@ -122,7 +122,7 @@ class Harvest:
         )
         regions, here, there = np.intersect1d(now.region[rows[0]], usual.region[usual_rows[0]], return_indices=True)
         turns = np.arange(max(len(rows), len(usual_rows)))
-        now, usual = now.take(_in_turn(rows, turns, here)), usual.take(_in_turn(usual_rows, turns, there))
+        now, usual = now.take(_rows_in_turn(rows, turns, here)), usual.take(_rows_in_turn(usual_rows, turns, there))
         total = Total.of(self.records.places, self.area[regions], regions)
 
         def production(weather: Weather) -> Floats:
@@ -155,14 +155,14 @@ class Harvest:
 
     def _persistence(self, season: CompletedSeason, rows: Integers, expected: Floats) -> Floats:
         """(member, region) what to add, as the weather to come depends on the last whole period that was seen."""
-        weather, past, names = season.weather, self.history, [it for it in LASTING if it in season.weather.by_period]
-        if season.as_of is None or not len(past) or not rows.size:
+        weather, past = season.weather, self.history
+        names = [it for it in LASTING if it in weather.by_period and it in past.by_period]
+        if season.as_of is None or not (names and len(past) and rows.size):
             return np.zeros_like(expected)
         now, today = weather.take(rows[0]), (season.as_of - np.datetime64(f"{self.year}-01-01")).astype(int)
         over = (now.by_period["days"] > 0) & (now.by_period["first_day"] + now.by_period["days"] <= today + 1)
         period = over.cumsum(axis=1).argmax(axis=1)
-        seasons = pd.Index(past.year * len(self.area) + past.region)
-        then = seasons.get_indexer((season.member[rows] * len(self.area) + now.region).ravel()).reshape(rows.shape)
+        then = past.rows_of(now.region, season.member[rows])
         before = np.stack([past.by_period[it][then, period] for it in names], axis=-1)
         present = np.stack([now.by_period[it][np.arange(len(now)), period] for it in names], axis=-1)
         return persistence(expected, np.where(((then >= 0) & over.any(axis=1))[..., None], before, np.nan), present)
@@ -179,12 +179,14 @@ class Harvest:
         covariates = {name: values[season.weather.region] for name, values in self._covariates.items()}
         weather = replace(season.weather, covariates=covariates)
         expected = self.fit.expected(weather) if len(weather) else np.zeros(0)
-        usable = ~np.any([~np.isfinite(expected), *weather.lacks(self.needs.features).values()], axis=0)
+        usable = np.isfinite(expected) & weather.is_complete(self.needs.features)
         rows = member_rows(season.member, weather.region, usable)
         return weather, rows, expected[rows]
 
     def _everywhere(self, regions: Integers, values: Floats) -> Floats:
-        spread = np.full((*values.shape[:-1], len(self.area)), np.nan, values.dtype)
+        if len(regions) == len(self.area):
+            return values
+        spread = np.full((*values.shape[:-1], len(self.area)), np.nan, values.dtype, order="F")
         spread[..., regions] = values
         return spread
 
@@ -216,7 +218,7 @@ def member_rows(member: Integers, region: Integers, usable: Mask) -> Integers:
     return np.where(lacking, np.take_along_axis(present_first, turn, axis=0), rows)
 
 
-def _in_turn(rows: Integers, turns: Integers, regions: Integers) -> Integers:
+def _rows_in_turn(rows: Integers, turns: Integers, regions: Integers) -> Integers:
     return rows[turns % len(rows)][:, regions].ravel()
 
 

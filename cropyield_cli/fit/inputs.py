@@ -1,23 +1,27 @@
 """What one model is fitted to: its yields joined to seasons of weather, those that it cannot use, and its folds."""
 
+import hashlib
 import zlib
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
 from cropyield_cli import features
-from cropyield_cli.artifacts.exposure import ExposureTable
+from cropyield_cli.artifacts import exposure
 from cropyield_cli.artifacts.records import Records, read_records
 from cropyield_cli.artifacts.shares import own_sample
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.fit.predictors import read_predictors, with_predictors
-from cropyield_cli.models.panel import Floats, Integers, Mask, Panel, Weather
+from cropyield_cli.models.panel import Floats, Integers, Mask, Panel, Weather, means_by
 from cropyield_cli.store.job import Job
 from cropyield_cli.study.base import span
-from cropyield_cli.study.families import family_of
+from cropyield_cli.study.families import family_of, knows_weather
 from cropyield_cli.study.families.common import Needs
+from cropyield_cli.study.study import Study
 from cropyield_cli.study.validation import FEWEST_YEARS, Validation
+from cropyield_cli.threads import cached_property
 
 
 @dataclass(frozen=True)
@@ -81,31 +85,66 @@ class Inputs:
     excluded: pd.DataFrame
     splits: list[Split]
 
-
-def read_inputs(job: Job, model: str) -> Inputs:
-    study, settings = job.study, job.study.models[model]
-    records = read_records(job.store)
-    weather = exposure_table(job, records, model, f"exposure/{study.weather_of(model)}.parquet").read()
-    weather = with_predictors(weather, read_predictors(job, model, records.places, weather))
-    weather = _counting_all_fills(weather, study.needs_of(model))
-    weights = getattr(settings, "weights", "none")
-    if weights != "none" and not records.has_area:
-        raise UserError(f"`weights: {weights}` needs harvested areas. Name their column in `yields.columns.area`.")
-    sample = own_sample(records, settings)
-    panel, excluded = _join(records, sample, weather, settings.response == "log", weights, study.needs_of(model))
-    by_heat = None
-    if study.validation.hottest:
-        first = ExposureTable(job.store.path(f"exposure/{study.observed_weather()[0]}.parquet"), records.places, study)
-        every = np.ones_like(sample)
-        ranked, _ = _join(records, every, first.read(), in_logs=False, weights="none", needs=Needs(("edd",)))
-        by_heat = hottest_first(ranked.weather, ranked.area)
-    validated = family_of(settings).validated
-    splits = make_splits(study.validation, study.years, panel.years, study.seed, by_heat) if validated else []
-    return Inputs(records, weather.complete(study.needs_of(model).features), panel, excluded, splits)
+    def digest(self, study: Study, model: str) -> str:
+        """Of all that a fit reads. Seasons after the last yield are left out, so that a weekly run refits nothing."""
+        records, places, weather = self.records, self.records.places, self.weather
+        later = weather.year > records.yields["year"].max()
+        if later.any() and not family_of(study.models[model]).uses_past_yields:
+            weather = weather.take(~later)
+        labels = (study.years, records.unit, records.area_unit, places.ids, places.groups, weather.periods)
+        digest = hashlib.sha256(repr((*labels, weather.thresholds, list(weather.by_period))).encode())
+        tables = (pd.util.hash_pandas_object(it).to_numpy() for it in (records.yields, self.excluded))
+        arrays = [places.group, places.lon, places.lat, weather.region, weather.year, *weather.by_period.values()]
+        for values in (*tables, *arrays, weather.hours, *(split.test for split in self.splits)):
+            digest.update(b"" if values is None else values.ravel("K").data)
+        return digest.hexdigest()
 
 
-def exposure_table(job: Job, records: Records, model: str, artifact: str) -> ExposureTable:
-    return ExposureTable(job.store.path(artifact), records.places, job.study, bins=job.study.needs_of(model).bins)
+class Sources:
+    """What earlier stages wrote, read once for all the models."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._stored = lru_cache(2)(self._read)
+
+    @cached_property
+    def records(self) -> Records:
+        return read_records(self.job.store)
+
+    def observed(self, model: str) -> Weather:
+        """Every season of the model's weather, complete or not."""
+        study = self.job.study
+        stored = self._stored(study.weather_of(model), study.needs_of(model).bins)
+        return stored if family_of(study.models[model]).single_precision else stored.in_double_precision()
+
+    def inputs(self, model: str) -> Inputs:
+        study, records, weather = self.job.study, self.records, self.observed(model)
+        settings, needs = study.models[model], study.needs_of(model)
+        weather = with_predictors(weather, read_predictors(self.job, model, records.places, weather))
+        weather = _counting_all_fills(weather, needs)
+        weights = getattr(settings, "weights", "none")
+        if weights != "none" and not records.has_area:
+            raise UserError(f"`weights: {weights}` needs harvested areas. Name their column in `yields.columns.area`.")
+        # A model without weather has the same rows as one with it, but need not carry their columns.
+        read = weather if knows_weather(settings) else _calendar_alone(weather)
+        sample = own_sample(records, settings)
+        panel, excluded = _join(records, sample, weather, read, settings.response == "log", weights, needs)
+        by_heat = self._hottest_first if study.validation.hottest else None
+        validated = family_of(settings).validated
+        splits = make_splits(study.validation, study.years, panel.years, study.seed, by_heat) if validated else []
+        return Inputs(records, read.take(weather.is_complete(needs.features)), panel, excluded, splits)
+
+    @cached_property
+    def _hottest_first(self) -> Integers:
+        """By the first source, so that every model is tested on the same years."""
+        weather = self._stored(self.job.study.observed_weather()[0], False)
+        every = np.ones(len(self.records.yields), bool)
+        ranked, _ = _join(self.records, every, weather, weather, in_logs=False, weights="none", needs=Needs(("edd",)))
+        return hottest_first(ranked.weather, ranked.area)
+
+    def _read(self, source: str, bins: bool) -> Weather:
+        path = self.job.store.path(exposure.observed(source))
+        return exposure.ExposureTable(path, self.records.places, self.job.study, bins=bins, single=True).read()
 
 
 def generator(job: Job, *purpose: object) -> np.random.Generator:
@@ -121,25 +160,33 @@ def _counting_all_fills(weather: Weather, needs: Needs) -> Weather:
     return replace(weather, by_period=weather.by_period | {"filled_days": np.max(each or [filled], axis=0)})
 
 
+def _calendar_alone(weather: Weather) -> Weather:
+    kept = {name: it for name, it in weather.by_period.items() if name in ("days", "first_day", "filled_days")}
+    return replace(weather, by_period=kept, hours=None)
+
+
 def _join(
-    records: Records, sample: Mask, weather: Weather, in_logs: bool, weights: str, needs: Needs
+    records: Records, sample: Mask, weather: Weather, read: Weather, in_logs: bool, weights: str, needs: Needs
 ) -> tuple[Panel, pd.DataFrame]:
-    """The yields of the `sample` that have all that the model needs, and the others with the reason."""
+    """The yields of the `sample` that have all that the model needs, and the others with the reason.
+
+    The panel has the columns of the `weather` that the model will `read`.
+    """
     yields, area = records.yields[sample], records.areas()[sample]
-    seasons = pd.MultiIndex.from_arrays([weather.region, weather.year])
-    season = seasons.get_indexer(pd.MultiIndex.from_frame(yields[["region", "year"]]))
+    season = weather.rows_of(yields["region"].to_numpy(), yields["year"].to_numpy())
     faults = {"the season lacks weather": season < 0}
     for column, lacking in weather.lacks(needs.features).items():
         why = f"a period of the season lacks {' or '.join(features.column(column).variables)}"
-        faults[why] = np.isin(season, np.flatnonzero(lacking)) | faults.get(why, False)
+        faults[why] = np.append(lacking, False)[season] | faults.get(why, False)
     for name in weather.lacks(needs.predictors):
         faults[f"too few values of {name} in the season"] = np.isnan(weather.feature(name))[season]
     faults |= {
         "a yield of zero has no logarithm": in_logs & (yields["yield"] <= 0),
         "no harvested area to weight by": (weights != "none") & (area <= 0),
     } | {f"no value of {name}": yields[name].isna() for name in needs.covariates}
-    reason = np.select(list(faults.values()), list(faults), "")
-    usable = reason == ""
+    found = np.array(list(faults.values()))
+    usable = ~found.any(axis=0)
+    reason = np.array(list(faults))[found[:, ~usable].argmax(axis=0)]
     if not usable.any():
         advice = (
             "Check that the weather covers `years` and the whole of `exposure.season`, or set `fill: climatology`."
@@ -149,12 +196,12 @@ def _join(
         raise UserError(f"none of the {len(yields):,} yields can be used: {listing(np.unique(reason))}. {advice}")
     left = yields[~usable]
     ids = np.array(records.places.ids)[left["region"]]
-    excluded = pd.DataFrame({"region": ids, "year": left["year"].to_numpy(), "reason": reason[~usable]})
+    excluded = pd.DataFrame({"region": ids, "year": left["year"].to_numpy(), "reason": reason})
     values = yields["yield"].to_numpy(float)[usable]
     rows = replace(
-        weather.take(season[usable]), covariates={it: yields[it].to_numpy(float)[usable] for it in needs.covariates}
+        read.take(season[usable]), covariates={it: yields[it].to_numpy(float)[usable] for it in needs.covariates}
     )
     weight = np.ones(len(values)) if weights == "none" else area[usable]
     if weights == "mean-area":
-        weight = pd.Series(weight).groupby(rows.region).transform("mean").to_numpy()
+        weight = means_by(rows.region, weight, len(records.places))[rows.region]
     return Panel(records.places, rows, np.log(values) if in_logs else values, weight, area[usable]), excluded

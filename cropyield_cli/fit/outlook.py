@@ -6,34 +6,35 @@ import numpy as np
 import pandas as pd
 
 from cropyield_cli.artifacts import exposure
-from cropyield_cli.artifacts.fits import SavedFit
+from cropyield_cli.artifacts.fits import FitWriter, SavedFit
 from cropyield_cli.artifacts.forecaster import read_fit
 from cropyield_cli.artifacts.outlooks import write_outlook
-from cropyield_cli.artifacts.records import Records, read_records, with_given_areas
+from cropyield_cli.artifacts.records import Records, with_given_areas
 from cropyield_cli.artifacts.shares import MOST, NEARLY_ALL, area_share, checked_share, regions_of
 from cropyield_cli.errors import listing
 from cropyield_cli.fit.forecast import CompletedSeason, Forecast, Harvest
-from cropyield_cli.fit.inputs import exposure_table, generator
+from cropyield_cli.fit.inputs import Sources, generator
 from cropyield_cli.fit.predictors import read_predictors
 from cropyield_cli.models.panel import Floats, Mask
-from cropyield_cli.models.totals import GROUPS, WHOLE, Total
+from cropyield_cli.models.totals import GROUPS, WHOLE, EachRow, Total
 from cropyield_cli.models.uncertainty import interval
 from cropyield_cli.progress import log
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.study.families import family_of
+from cropyield_cli.variables import RAIN
 
 POOR_HARVEST = 0.9
 """Of the trend."""
 RECENT_YEARS = 5
 
 
-def make_outlook(job: Job, model: str, draft: Draft) -> None:
-    records = with_given_areas(read_records(job.store), job.store)
+def make_outlook(sources: Sources, model: str, draft: Draft) -> None:
+    job, records = sources.job, with_given_areas(sources.records, sources.job.store)
     own_regions = regions_of(records, job.study.models[model])
     tables: list[dict[str, pd.DataFrame]] = []
     warnings: list[str] = []
-    for harvest, dated in _open_harvests(job, model, records, own_regions):
+    for harvest, dated in _open_harvests(sources, model, records, own_regions):
         forecasts = [harvest.forecast(season, forecast_generator(job, harvest.year)) for season in dated]
         if forecasts[-1].regions.any():
             tables.append(_tables(harvest, dated, forecasts, own_regions))
@@ -42,7 +43,7 @@ def make_outlook(job: Job, model: str, draft: Draft) -> None:
             warnings.append(f"there is no outlook for {harvest.year}: no region has all the data that the model uses")
     for warning in warnings:
         log.warning("outlook: %s: %s", model, warning)
-    write_outlook(draft, model, tables, records, warnings)
+    write_outlook(FitWriter(draft, model, records, job.study.models[model].response), tables, warnings)
 
 
 def forecast_generator(job: Job, year: int) -> np.random.Generator:
@@ -53,26 +54,27 @@ def forecast_generator(job: Job, year: int) -> np.random.Generator:
 def completions(job: Job, model: str, records: Records, artifact: str) -> exposure.Completions | None:
     """None if exposure had no season to complete."""
     path, bins = job.store.path(artifact), job.study.needs_of(model).bins
-    return exposure.Completions(path, records.places, job.study, bins=bins) if path.exists() else None
+    single = family_of(job.study.models[model]).single_precision
+    return exposure.Completions(path, records.places, job.study, bins=bins, single=single) if path.exists() else None
 
 
 def _open_harvests(
-    job: Job, model: str, records: Records, own_regions: Mask
+    sources: Sources, model: str, records: Records, own_regions: Mask
 ) -> Iterator[tuple[Harvest, list[CompletedSeason]]]:
     """Each year whose yields are still to come, with its season as seen from some earlier days and, last, from now."""
+    job, observed = sources.job, sources.observed(model)
     settings, needs, source = job.study.models[model], job.study.needs_of(model), job.study.weather_of(model)
-    observed = exposure_table(job, records, model, exposure.observed(source)).read()
     now, earlier = (
         completions(job, model, records, exposure.outlook(source)),
         exposure.earlier_outlooks(job.store, source),
     )
-    whole = observed.complete(needs.features or ["temperature", "precip"])
-    years = _open_years(records, sorted({*whole.year.tolist(), *(now.dates if now else ())}))
+    whole = observed.is_complete(needs.features or ["temperature", RAIN])
+    years = _open_years(records, sorted({*np.unique(observed.year[whole]).tolist(), *(now.dates if now else ())}))
     if not years or not family_of(settings).validated:
         return
     fit, predictors = read_fit(SavedFit(job.store, model)), read_predictors(job, model, records.places, observed)
     for year in years:
-        area, history = records.area_in(year) * own_regions, whole.take(whole.year < year)
+        area, history = records.area_in(year) * own_regions, observed.take(whole & (observed.year < year))
         tables = (completions(job, model, records, artifact) for artifact in earlier)
         dated = [CompletedSeason.read(table, year, replayed=True) for table in tables if table and year in table.dates]
         if now and year in now.dates:
@@ -89,8 +91,9 @@ def _open_years(records: Records, years: list[int]) -> list[int]:
     season has begun, for most of its area.
     """
     yields = records.yields
-    reported = pd.Series(records.latest_area()[yields["region"]]).groupby(yields["year"].to_numpy()).sum()
-    recent, last = reported.iloc[-1 - RECENT_YEARS :], reported.index[-1]
+    known, year_of = np.unique(yields["year"], return_inverse=True)
+    reported = np.bincount(year_of, records.latest_area()[yields["region"]])
+    recent, last = reported[-1 - RECENT_YEARS :], known[-1]
     *usually, lacking = 1 - recent / recent.max()
     tolerated = MOST if max(years, default=last) > last else min(MOST, 1 - NEARLY_ALL + 3 * max(usually, default=0))
     return [year for year in years if year > last or (year == last and lacking > tolerated)]
@@ -102,12 +105,12 @@ def _tables(
     records, reported = harvest.records, harvest.records.mean_in("yield", harvest.year, harvest.year)
     forecast = forecasts[-1].knowing(reported).within(own_regions)
     total = Total.of(records.places, harvest.area * forecast.regions)
-    rows = _columns(harvest, forecast, Total.each(forecast.regions), reported, harvest.area)
+    rows = _columns(harvest, forecast, EachRow(forecast.regions), reported, harvest.area)
     totals = _columns(harvest, forecast, total, reported, total.area)
     totals["regions"] = Total.of(records.places, forecast.regions * 1.0).area.astype(int)
     totals["used_share"] = [
         area_share(records, forecast.regions, wanted) if (wanted & forecast.regions).any() else np.nan
-        for wanted in Total.of(records.places, np.ones(len(reported))).matrix.toarray() * own_regions > 0
+        for wanted in [*(own_regions & (records.places.group == at) for at in range(total.groups)), own_regions]
     ]
     groups = totals[GROUPS].assign(group=records.places.groups)
     tables = {

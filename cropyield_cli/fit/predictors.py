@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from cropyield_cli.artifacts.records import read_predictor
 from cropyield_cli.models.panel import Floats, Integers, Places, Weather
 from cropyield_cli.models.totals import ratio
 from cropyield_cli.store.job import Job
+from cropyield_cli.threads import cached_property
 
 LEAD_IN = 31
 """Days before a season in which an observation still says how it began."""

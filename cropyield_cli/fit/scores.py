@@ -6,22 +6,21 @@ import numpy as np
 import pandas as pd
 
 from cropyield_cli.artifacts.fits import SavedFit
-from cropyield_cli.artifacts.records import read_records
+from cropyield_cli.artifacts.records import KEY
 from cropyield_cli.artifacts.scores import NOT_VALIDATED, Scores
 from cropyield_cli.models.panel import Floats, Response
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.study.families import family_of
 
-KEY = ["region", "year"]
 NO_PREDICTIONS = pd.DataFrame(
     {"region": pd.Series(dtype=str), "year": pd.Series(dtype=int), "fold": pd.Series(dtype=int)}
     | {name: pd.Series(dtype=float) for name in ("observed", "predicted", "lower", "upper", "crps", "region_mean")}
 )
 
 
-def write_scores(job: Job, models: list[str], draft: Draft) -> None:
-    study, benchmark, unit = job.study, job.study.benchmark(), read_records(job.store).unit
+def write_scores(job: Job, models: list[str], unit: str, draft: Draft) -> None:
+    study, benchmark = job.study, job.study.benchmark()
     fits, by_fold = {model: SavedFit(job.store, model) for model in models}, study.validation.folds is not None
     tested = [model for model in models if family_of(study.models[model]).validated]
     predictions = {model: fits[model].table("predictions") for model in tested}

@@ -5,13 +5,13 @@ Region effects are a diagonal block and group trends a block-diagonal one, so bo
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from cropyield_cli.models.panel import Floats, Integers, Mask, Panel
+from cropyield_cli.models.panel import Floats, Integers, Mask, Panel, sums_by
 from cropyield_cli.models.posterior import Parameters, Timeline
+from cropyield_cli.threads import cached_property
 
 SINGULAR = 1e-11
 """A column is collinear when earlier ones leave less than this share of its sum of squares."""
@@ -216,15 +216,6 @@ class Swept:
         level += np.where(self.per_weight > 0, 0, np.nan)
         year_effects = (effects @ moments.contrasts.T)[:, : len(moments.timeline.years)]
         return Parameters(real_slopes, level, trend, year_effects)
-
-
-def sums_by(labels: Integers, values: Floats) -> Floats:
-    """(..., label) sums of (..., region) values with (region,) labels."""
-    order, counts = np.argsort(labels, kind="stable"), np.bincount(labels)
-    sums = np.zeros((*values.shape[:-1], len(counts)))
-    ordered = values if (np.diff(labels) >= 0).all() else values.take(order, axis=-1)
-    sums[..., counts > 0] = np.add.reduceat(ordered, (np.cumsum(counts) - counts)[counts > 0], axis=-1)
-    return sums
 
 
 def _products_by(unit: Integers, left: Floats, right: Floats) -> Floats:

@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 
 from cropyield_cli.errors import UserError
-from cropyield_cli.models.linear import Moments, sums_by
-from cropyield_cli.models.panel import Floats, Panel
+from cropyield_cli.models.linear import Moments
+from cropyield_cli.models.panel import Floats, Panel, means_by, sums_by
 from cropyield_cli.models.posterior import Fit, FitOptions, Posterior, Timeline, fitted_rows
 from cropyield_cli.models.regression import asked_design, explained_share, residual_squares
 from cropyield_cli.models.robust_errors import FEW_CLUSTERS, RobustCovariance, Sandwich, row_scores
@@ -126,7 +126,7 @@ def _period_means(panel: Panel, terms: Floats, periods: tuple[tuple[int, int], .
             f"no region has yields and weather in both `periods`; the yields run from {year.min()} to {year.max()}."
         )
     columns = np.vstack([terms.T, panel.response, panel.weight])
-    early, late = (sums_by(region[it], columns[:, it])[:, both] / np.bincount(region[it])[both] for it in inside)
+    early, late = (means_by(region[it], columns[:, it], len(panel.places))[:, both] for it in inside)
     any_row = np.zeros(len(panel.places), int)
     any_row[region] = np.arange(len(panel))
     rows, values = panel.take(np.tile(any_row[both], 2)), np.hstack([early, late])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,7 +9,8 @@ from numpy.typing import NDArray
 
 from cropyield_cli import features
 from cropyield_cli.errors import UserError, suggestion
-from cropyield_cli.geometry import positions_km
+from cropyield_cli.geometry import nearest, positions_km
+from cropyield_cli.threads import cached_property
 
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
@@ -35,6 +35,16 @@ class Places:
     def positions(self) -> Floats:
         return positions_km(self.lon, self.lat)
 
+    def nearest(self, among: Integers, count: int) -> Integers:
+        """(region, count) the nearest of some regions, nearest first. Folds and models ask for the same ones."""
+        if (key := (among.tobytes(), count)) not in self._nearest:
+            self._nearest[key] = among[nearest(self.positions, self.positions[among], count)]
+        return self._nearest[key]
+
+    @cached_property
+    def _nearest(self) -> dict[tuple[bytes, int], Integers]:
+        return {}
+
 
 @dataclass(frozen=True)
 class Weather:
@@ -58,14 +68,30 @@ class Weather:
         return len(self.region)
 
     def take(self, rows: Mask | Integers | slice) -> Self:
+        index = np.arange(len(self))[rows]
+
+        def taken(values: Floats) -> Floats:
+            """In the order of memory that they have, which is several times quicker than indexing."""
+            return values.take(index, axis=0) if values.flags.c_contiguous else values.T.take(index, axis=-1).T
+
         return replace(
             self,
-            region=self.region[rows],
-            year=self.year[rows],
-            by_period={name: values[rows] for name, values in self.by_period.items()},
-            hours=None if self.hours is None else self.hours[rows],
-            covariates={name: values[rows] for name, values in self.covariates.items()},
+            region=self.region[index],
+            year=self.year[index],
+            by_period={name: taken(values) for name, values in self.by_period.items()},
+            hours=None if self.hours is None else taken(self.hours),
+            covariates={name: values[index] for name, values in self.covariates.items()},
         )
+
+    def in_double_precision(self) -> Self:
+        return replace(self, by_period={name: values.astype(float) for name, values in self.by_period.items()})
+
+    def rows_of(self, region: Integers, year: Integers) -> Integers:
+        """The row of each region and year; -1 where there is none."""
+        years = np.unique(self.year)
+        rows = np.full((len(years) + 1, max(self.region.max(initial=0), region.max(initial=0)) + 1), -1)
+        rows[np.searchsorted(years, self.year), self.region] = np.arange(len(self))
+        return rows[np.where(np.isin(year, years), np.searchsorted(years, year), -1), region]
 
     @property
     def columns(self) -> list[str]:
@@ -80,17 +106,15 @@ class Weather:
     def period_values(self) -> list[Any]:
         return features.period_values(self.periods)
 
-    def degree_days(self, threshold: float) -> Floats:
-        return self.by_period[f"dd_{threshold:g}"]
-
-    def column(self, name: str) -> Floats:
+    def column(self, name: str, period: int | slice = slice(None)) -> Floats:
         """(row, period) values. `edd` is degree days above the top threshold, and `gdd` those between the two."""
         if name in ("gdd", "edd"):
-            edd = self.degree_days(self.thresholds[1])
-            return edd if name == "edd" else self.degree_days(self.thresholds[0]) - edd
+            low, high = (f"dd_{it:g}" for it in self.thresholds)
+            edd = self.by_period[high][:, period]
+            return edd if name == "edd" else self.by_period[low][:, period] - edd
         if name not in self.by_period:
             raise UserError(f"this weather has no column '{name}'. {suggestion(name, self.columns)}")
-        return self.by_period[name]
+        return self.by_period[name][:, period]
 
     def split(self, feature: str) -> tuple[str, str | None]:
         """A feature's column, and its period if it has one."""
@@ -102,9 +126,9 @@ class Weather:
     def feature(self, name: str) -> Floats:
         """(row,) a column in one period, as `edd_07`, or over the season: its sum, or its mean over the days."""
         column, period = self.split(name)
-        values = self.column(column)
         if period is not None:
-            return values[:, self.periods.index(period)]
+            return self.column(column, self.periods.index(period))
+        values = self.column(column)
         if features.column(column).summed:
             return values.sum(axis=1)
         days = self.by_period["days"]
@@ -112,18 +136,22 @@ class Weather:
 
     def lacks(self, names: Iterable[str]) -> dict[str, Mask]:
         """By column, the rows in which one of these features is missing. Features that it never has are passed over."""
-        missing: dict[str, Mask] = {}
-        wanted: dict[str, list[str]] = {}
+        wanted: dict[str, set[str]] = {}
         for column, period in map(self.split, filter(self.has, names)):
-            wanted.setdefault(column, []).extend([period] if period else self.periods)
-        for column, periods in wanted.items():
-            missing[column] = np.isnan(self.column(column)) @ np.isin(self.periods, periods)
-        return missing
+            wanted.setdefault(column, set()).update([period] if period else self.periods)
+        return {
+            column: np.isnan(self.column(column).T)[[it in periods for it in self.periods]].any(axis=0)
+            for column, periods in wanted.items()
+        }
+
+    def is_complete(self, names: Iterable[str]) -> Mask:
+        """(row,) whether the season has all of these features."""
+        return ~np.any([np.zeros(len(self), bool), *self.lacks(names).values()], axis=0)
 
     def complete(self, names: Iterable[str]) -> Self:
         """The seasons that have all of these features."""
-        missing = np.any([np.zeros(len(self), bool), *self.lacks(names).values()], axis=0)
-        return self.take(~missing) if missing.any() else self
+        complete = self.is_complete(names)
+        return self if complete.all() else self.take(complete)
 
 
 @dataclass(frozen=True)
@@ -150,6 +178,11 @@ class Panel:
     def year_index(self) -> Integers:
         return np.searchsorted(self.years, self.weather.year)
 
+    @cached_property
+    def regions(self) -> Integers:
+        """Those that have a row."""
+        return np.flatnonzero(np.bincount(self.weather.region))
+
     def take(self, rows: Mask | Integers) -> Self:
         weather = self.weather.take(rows)
         return replace(
@@ -169,3 +202,23 @@ class Panel:
 def as_yield(predictor: Floats, response: Response) -> Floats:
     """Yields are never negative."""
     return np.exp(predictor) if response == "log" else np.maximum(predictor, 0)
+
+
+def sums_by(labels: Integers, values: Floats, count: int = 0) -> Floats:
+    """(..., label) sums of (..., item) values with (item,) labels, of which there are at least `count`."""
+    counts = np.bincount(labels, minlength=count)
+    sums = np.zeros((*values.shape[:-1], len(counts)))
+    ordered = values if (labels[1:] >= labels[:-1]).all() else values.take(np.argsort(labels, kind="stable"), axis=-1)
+    sums[..., counts > 0] = np.add.reduceat(ordered, (np.cumsum(counts) - counts)[counts > 0], axis=-1)
+    return sums
+
+
+def means_by(labels: Integers, values: Floats, count: int, absent: Floats | float = np.nan) -> Floats:
+    """(..., label) means; `absent` for a label that no item has."""
+    counts = np.bincount(labels, minlength=count)
+    return np.where(counts > 0, sums_by(labels, values, count) / np.maximum(counts, 1), absent)
+
+
+def sums_around(values: Floats, around: Integers) -> Floats:
+    """(any, region) sums of such values over each region's (region, count) neighbours."""
+    return np.ascontiguousarray(values.T).take(around.T, axis=0).sum(axis=0).T

@@ -163,7 +163,11 @@ class Noise(Protocol):
         ...
 
     def draw(self, rng: np.random.Generator, count: int, weather: Weather, effect: Floats) -> Floats:
-        """(draw, row) what the predictor misses in one year's rows, given the terms' (row,) effect. Median: zero."""
+        """(draw, row) what the predictor misses in one year's rows, with a median of zero.
+
+        The terms' `effect` is (row,), or anything that broadcasts with the result. A row's draws lie together in
+        memory, where they are quickest to sort.
+        """
         ...
 
 
@@ -219,12 +223,16 @@ class Fit:
         posterior, terms = self.posterior, self.posterior.design.matrix(weather)
         drawn = posterior.draws.take(slice(count)).predict(posterior.timeline, terms, weather)
         if self.noise.narrowing < 1:
-            drawn += (1 - self.noise.narrowing) * (
-                posterior.estimate.predict(posterior.timeline, terms, weather) - drawn
-            )
-        drawn = np.resize(drawn.astype(np.float32), (count, len(weather)))
-        drawn += self.noise.draw(rng, count, weather, terms @ posterior.estimate.slopes[0])
-        return drawn
+            middle = posterior.estimate.predict(posterior.timeline, terms, weather)
+            drawn = middle + self.noise.narrowing * (drawn - middle)
+        simulated = self.noise.draw(rng, count, weather, terms @ posterior.estimate.slopes[0])
+        simulated += in_turn(drawn, count)
+        return simulated
+
+
+def in_turn(draws: Floats, count: int) -> Floats:
+    """(count, row) from fewer (draw, row) draws, each used in turn; laid out as a `Noise` is."""
+    return np.tile(draws.T.astype(np.float32, order="C"), -(-count // len(draws)))[:, :count].T
 
 
 def fitted_rows(panel: Panel, names: Sequence[str], terms: Floats) -> "pd.DataFrame":

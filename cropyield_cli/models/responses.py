@@ -101,7 +101,8 @@ def _thresholds(weather: Weather) -> Iterator[tuple[str, float]]:
 
 
 def _sample(panel: Panel) -> Weather:
-    return panel.weather.take(np.linspace(0, len(panel) - 1, min(len(panel), SAMPLE_ROWS)).astype(int))
+    rows = np.linspace(0, len(panel) - 1, min(len(panel), SAMPLE_ROWS)).astype(int)
+    return panel.weather.take(rows).in_double_precision()
 
 
 def _with(weather: Weather, **columns: Floats) -> Weather:

@@ -8,8 +8,8 @@ import numpy as np
 
 from cropyield_cli.errors import UserError, listing
 from cropyield_cli.geometry import distances_km
-from cropyield_cli.models.linear import Moments, sums_by
-from cropyield_cli.models.panel import Floats, Integers, Places
+from cropyield_cli.models.linear import Moments
+from cropyield_cli.models.panel import Floats, Integers, Places, sums_by
 from cropyield_cli.models.regression import Regression
 from cropyield_cli.models.uncertainty import TAILS, student_scale
 from cropyield_cli.study.families.least_squares import Cluster, RobustErrors

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import pairwise
 from math import prod
 from typing import Any, Self, TypedDict, cast
@@ -11,8 +10,9 @@ import numpy as np
 
 from cropyield_cli import features
 from cropyield_cli.errors import UserError, suggestion
-from cropyield_cli.models.panel import Floats, Weather
+from cropyield_cli.models.panel import Floats, Weather, means_by
 from cropyield_cli.study.families.terms import MAX_TERMS, Terms, factors
+from cropyield_cli.threads import cached_property
 
 LEAST_CLIMATE = 1e-3
 """As a share of the mean over all regions: a region without heat still needs a logarithm."""
@@ -212,8 +212,7 @@ def check_names(key: str, names: Iterable[str], valid: Sequence[str]) -> None:
 def _region_means(values: Floats, weather: Weather, regions: int) -> Floats:
     """(region,) NaN for one without seasons."""
     known = np.isfinite(values)
-    sums, counts = (np.bincount(weather.region[known], it, regions)[:regions] for it in (values[known], None))
-    return sums / np.where(counts > 0, counts, np.nan)
+    return means_by(weather.region[known], values[known], regions)[:regions]
 
 
 def _log_climate(term: str, values: Floats, weather: Weather) -> list[float]:

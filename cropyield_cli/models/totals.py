@@ -1,44 +1,53 @@
-"""Totals over regions: one sparse matrix from regions to their groups and to the whole study."""
+"""Totals over regions: sums by area, for their groups and for the whole study."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
 
-from cropyield_cli.models.panel import Floats, Integers, Mask, Places
+from cropyield_cli.models.panel import Floats, Integers, Mask, Places, sums_by
+from cropyield_cli.threads import cached_property
 
 GROUPS, WHOLE = slice(None, -1), slice(-1, None)
 """The rows of any total."""
+FEW_GROUPS = 100
+"""Up to which a dense matrix is the quickest way to add up draws."""
 
 
 @dataclass(frozen=True)
 class Total:
     """Applied to draws, it gives intervals that respect what the regions have in common."""
 
-    matrix: csr_array
-    """(group + 1, row) harvested areas. A row without area has no entry, so its values may be missing."""
+    weights: Floats
+    """(row,) harvested areas. The values of a row without any may be missing."""
+    group: Integers
+    """(row,)"""
+    groups: int
 
     @classmethod
     def of(cls, places: Places, area: Floats, region: Integers | slice = slice(None)) -> Self:
         """For rows in the given regions, by default one in each, with their (row,) areas."""
-        rows, whole = np.flatnonzero(area > 0), len(places.groups)
-        totals = np.append(places.group[region][rows], np.full(len(rows), whole))
-        return cls(csr_array((np.tile(area[rows], 2), (totals, np.tile(rows, 2))), shape=(whole + 1, len(area))))
+        return cls(np.where(area > 0, area, 0.0), places.group[region], len(places.groups))
 
-    @classmethod
-    def each(cls, present: Mask) -> Self:
-        """Every row by itself, so that the code for totals serves regions too."""
-        return cls(csr_array(diags_array(present.astype(float))))
-
-    @property
+    @cached_property
     def area(self) -> Floats:
         """(group + 1,)"""
-        return self.matrix.sum(axis=1)
+        return self.sum(np.ones(len(self.weights)))
 
     def sum(self, values: Floats) -> Floats:
         """(..., group + 1) sums of area times (..., row) values. Of yields, that is production."""
-        return (self.matrix @ values.T).T
+        if values.ndim > 1 and self.groups <= FEW_GROUPS:
+            sums = values @ self._matrix.astype(np.result_type(values, np.float32))
+            if np.isfinite(sums).all():  # or a missing value would have spread to every group
+                return sums.astype(float)
+        rows = np.flatnonzero(self.weights)
+        sums = sums_by(self.group[rows], values.T[rows].T * self.weights[rows], self.groups)
+        return np.concatenate([sums, sums.sum(axis=-1, keepdims=True)], axis=-1)
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        """(row, group + 1)"""
+        return np.column_stack([self.weights[:, None] * (self.group[:, None] == np.arange(self.groups)), self.weights])
 
     def mean(self, values: Floats) -> Floats:
         """(..., group + 1) means by area; NaN for a group that has none."""
@@ -48,6 +57,16 @@ class Total:
         """(..., group + 1) the change in production, over the rows that have both yields."""
         both = np.isfinite(after + before)
         return percent_change(self.sum(np.where(both, after, 0)), self.sum(np.where(both, before, 0)))
+
+
+class EachRow(Total):
+    """Every row by itself, so that the code for totals serves regions too."""
+
+    def __init__(self, present: Mask) -> None:
+        super().__init__(present.astype(float), np.arange(len(present)), len(present))
+
+    def sum(self, values: Floats) -> Floats:
+        return np.where(self.weights > 0, values, 0)
 
 
 def ratio(above: Floats | Integers, below: Floats | Integers) -> Floats:

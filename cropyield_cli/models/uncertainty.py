@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from cropyield_cli.geometry import nearest
-from cropyield_cli.models.panel import Floats, Panel, Weather
+from cropyield_cli.models.panel import Floats, Panel, Weather, sums_around
 from cropyield_cli.models.posterior import Parameters, Posterior, Timeline
 
 NEIGHBOURS = 12
@@ -80,7 +79,7 @@ class IndependentNoise:
     narrowing = 1.0
 
     def draw(self, rng: np.random.Generator, count: int, weather: Weather, effect: Floats) -> Floats:
-        return self.sd * _normals(rng, count, len(weather))
+        return _normals(rng, count, np.full(len(weather), self.sd)).T
 
 
 @dataclass(frozen=True)
@@ -100,11 +99,10 @@ class YearShocks:
         residuals = residuals[np.isfinite(residuals).any(axis=1)]
         seen = np.isfinite(residuals)
         values = np.where(seen, residuals, 0)
-        reporting = np.flatnonzero(seen.any(axis=0))
-        around = reporting[nearest(panel.places.positions, panel.places.positions[reporting], NEIGHBOURS)]
+        around = panel.places.nearest(np.flatnonzero(seen.any(axis=0)), NEIGHBOURS)
         year_means = values.sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True)
         # The year's mean counts as one more neighbour, which covers places where none reported.
-        fields = (values[:, around].sum(axis=2) + year_means) / (seen[:, around].sum(axis=2) + 1)
+        fields = (sums_around(values, around) + year_means) / (sums_around(seen * 1.0, around) + 1)
         # What the smooth field lacks of each variance, so that the two parts add up to the whole.
         lacking = np.where(seen, values**2 - fields**2, 0)
         pooled = max(lacking.sum() / seen.sum(), 0)
@@ -115,17 +113,23 @@ class YearShocks:
         years = len(self.fields)
         mix = rng.standard_normal((count, years)) * np.sqrt(BLEND / years)
         mix[np.arange(count), rng.integers(years, size=count)] += rng.choice([-1, 1], count) * np.sqrt(1 - BLEND)
-        noise = _normals(rng, count, len(weather))
-        noise *= self.sd[weather.region].astype(np.float32)
-        noise += mix.astype(np.float32) @ self.fields[:, weather.region].astype(np.float32)
-        noise *= student_scale(rng, count, years)[:, None].astype(np.float32)
-        return noise
+        noise = _normals(rng, count, self.sd[weather.region])
+        noise += self.fields.T[weather.region].astype(np.float32) @ mix.T.astype(np.float32)
+        noise *= student_scale(rng, count, years).astype(np.float32)
+        return noise.T
 
 
-def _normals(rng: np.random.Generator, count: int, rows: int) -> Floats:
-    """In mirrored pairs, which halves the cost and centres them exactly."""
-    half = rng.standard_normal((-(-count // 2), rows), np.float32)
-    return np.concatenate([half, -half])[:count]
+def _normals(rng: np.random.Generator, count: int, sd: Floats) -> Floats:
+    """(row, draw) with a (row,) sd, in mirrored pairs, which halves the cost and centres them exactly.
+
+    Box and Muller's transform works on whole arrays, and is several times quicker than NumPy's own sampler.
+    """
+    quarter = -(-count // 4)
+    bits = rng.bit_generator.random_raw(len(sd) * quarter).view(np.int32).reshape(2, len(sd), quarter)
+    uniform = (bits | 1).astype(np.float32) * 2**-31  # between -1 and 1, and never 0
+    radius = np.sqrt(-2 * np.log(np.abs(uniform[0]))) * sd.astype(np.float32)[:, None]
+    sines, cosines = (radius * wave(np.pi * uniform[1]) for wave in (np.sin, np.cos))
+    return np.hstack([sines, cosines, -sines, -cosines])[:, :count]
 
 
 def _share_not_in_draws(panel: Panel, left_out: Floats, posterior: Posterior) -> float:
@@ -145,8 +149,10 @@ def interval_and_crps(draws: Floats, observed: Floats) -> tuple[Floats, Floats, 
     """The interval of (draw, row) draws, and their continuous ranked probability score: E|X − y| − E|X − X'| / 2."""
     ordered, count = _in_order(draws), len(draws)
     ranks = (2 * np.arange(count) - count + 1) / count**2  # they add up to zero, so errors serve as well as draws
-    errors = ordered - observed[:, None].astype(ordered.dtype)
-    return *_tails(ordered), np.abs(errors).mean(axis=1) - errors @ ranks.astype(errors.dtype)
+    lower, upper = _tails(ordered)
+    errors = np.subtract(ordered, observed[:, None].astype(ordered.dtype), out=ordered)
+    between_draws = errors @ ranks.astype(errors.dtype)
+    return lower, upper, np.abs(errors, out=errors) @ np.full(count, 1 / count, errors.dtype) - between_draws
 
 
 def weighted_interval(draws: Floats, weights: Floats) -> tuple[Floats, Floats]:

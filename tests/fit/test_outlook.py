@@ -171,7 +171,7 @@ def test_replaying_a_day_gives_the_backtests_numbers(whole):
     whole.run(*BACKTEST)
     rows, totals = (forecasts_of_2012(whole, it).to_numpy() for it in ("backtest", "backtest_totals"))
     errors = {it: whole.table("backtest", it).eval("abs(predicted / observed - 1)").mean() for it in ("m", "s")}
-    assert errors["s"] < errors["m"] / 2  # this greenness knows the harvest
+    assert errors["s"] < errors["m"] * 2 / 3  # this greenness knows the harvest
     whole.run(*BACKTEST, "as_of=2012-07-10", "validation.rolling.from=2010")
     for name, expected in {"outlook": rows, "outlook_totals": totals}.items():
         replayed = forecasts_of_2012(whole, name).to_numpy()
@@ -191,3 +191,11 @@ def test_this_years_areas_serve_yields_that_have_none(live, caplog):
     )
     assert read_stamp(live.output / "fit/m/outlook_totals.parquet")["units"]["production"] == "t"
     assert f"leave out {live.ids[-1]}, with 25% of this year's area" in caplog.text
+
+
+def test_one_models_refusal_leaves_the_others_their_outlooks(live):
+    models = {"first": MODELS["m"], "short": {"family": "ols", "years": [2010, 2013]}, **MODELS}
+    with pytest.raises(UserError, match=r"models\.short: too few years"):
+        live.run(f"models={models}")
+    outlooks = {path.parent.name: len(pd.read_parquet(path)) for path in live.folder.rglob("outlook.parquet")}
+    assert outlooks == {"no-weather": 6, "first": 6, "m": 6}

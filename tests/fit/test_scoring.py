@@ -8,7 +8,7 @@ from cropyield_cli.fit.inputs import hottest_first, make_splits
 from cropyield_cli.fit.predictions import morans_i
 from cropyield_cli.fit.scores import on_shared_rows, score
 from cropyield_cli.geometry import distances_km, positions_km
-from cropyield_cli.models.panel import Weather
+from cropyield_cli.models.panel import Places, Weather
 from cropyield_cli.models.uncertainty import interval, interval_and_crps, weighted_interval
 from cropyield_cli.study.validation import Validation
 
@@ -104,8 +104,9 @@ def test_a_draw_without_weight_does_not_widen_an_interval():
 
 def test_morans_i_tells_a_smooth_field_from_noise():
     lon, lat = np.random.default_rng(0).uniform(0, 10, (2, 500))
-    assert morans_i(lon, positions_km(lon, lat)) > 0.95
-    assert abs(morans_i(np.random.default_rng(1).normal(size=500), positions_km(lon, lat))) < 0.08
+    places = Places(tuple(map(str, range(500))), ("",), np.zeros(500, int), lon, lat)
+    assert morans_i(lon, places, np.arange(500)) > 0.95
+    assert abs(morans_i(np.random.default_rng(1).normal(size=500), places, np.arange(500))) < 0.08
 
 
 def test_a_degree_of_the_equator_across_the_date_line():

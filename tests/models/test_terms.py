@@ -73,7 +73,7 @@ def test_a_saved_design_gives_a_subset_the_same_terms_as_the_whole(heat):
     panel = binned_panel()
     design = fitted(panel, heat=heat, by="month").posterior.design
     restored = restore_design("Products", json.loads(json.dumps(asdict(design))))
-    hot = panel.weather.degree_days(29).sum(axis=1) > 40
+    hot = panel.weather.column("dd_29").sum(axis=1) > 40
     np.testing.assert_allclose(restored.matrix(panel.weather.take(hot)), design.matrix(panel.weather)[hot], atol=1e-9)
     assert set(design.units) == {"day", "mm", "mm²"}
 

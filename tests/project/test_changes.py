@@ -25,7 +25,7 @@ def places(count):
 
 
 def expected_yields(predictor, weather, area):
-    return predictor.expected(Seasons(weather), lambda rows: rows.degree_days(29), area)[0]
+    return predictor.expected(Seasons(weather), lambda rows: rows.column("dd_29"), area)[0]
 
 
 def change(predictor, area, baseline, future):

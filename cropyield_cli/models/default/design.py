@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from cropyield_cli import features
 from cropyield_cli.models.default.recipe import RECIPE, Kind, Quantity
-from cropyield_cli.models.panel import Floats, Integers, Panel, Weather
+from cropyield_cli.models.panel import Floats, Integers, Panel, Weather, means_by
+from cropyield_cli.threads import cached_property
 
 MONTH = 30.4
 HOT = "dd_29"
@@ -164,7 +163,9 @@ class DefaultDesign:
             sums = weather.column(name)
         else:
             sums = np.where(weather.column("days") > 0, weather.column(name), 0) * weather.column("days")
-        return (_in_parts(weather, sums, len(self.periods)) if self.lined_up else sums).T.astype(np.float32, order="C")
+        return (_in_parts(weather, sums, len(self.periods)) if self.lined_up else sums).T.astype(
+            np.float32, "C", copy=False
+        )
 
     def warmth(self, weather: Weather) -> Floats:
         """(row,) °C by which the season was warmer than its region's usual one."""
@@ -182,7 +183,7 @@ class DefaultDesign:
             return self
         regions = len(self.temperature)
         before, after = (region_means(it, self.warmth(it), regions) for it in (baseline, future))
-        pivots = region_means(baseline, self.values(baseline).reshape(-1, len(baseline)).T, regions)
+        pivots = region_means(baseline, self.values(baseline).reshape(-1, len(baseline)), regions).T
         adapted_to = np.clip(after - before + self.temperature, self.climates[0], self.climates[-1])
         return replace(self, adapted_to=adapted_to.tolist(), pivots=pivots.tolist())
 
@@ -230,14 +231,15 @@ def _in_parts(weather: Weather, sums: Floats, parts: int) -> Floats:
 
 
 def region_means(weather: Weather, values: Floats, regions: int) -> Floats:
-    """(region, ...) means of (row, ...) values. A region without rows takes the mean of all."""
+    """(..., region) means of (..., row) values. A region without rows takes the mean of all."""
+    means = means_by(weather.region, values, regions, absent=0)
     rows = np.bincount(weather.region, minlength=regions)
-    shares = (1 / rows[weather.region]).astype(values.dtype)
-    means = csc_array((shares, weather.region, np.arange(len(weather) + 1)), (regions, len(weather))) @ values
-    means[rows == 0] = rows @ means / len(weather)
-    return means
+    return np.where(rows > 0, means, (means @ rows)[..., None] / len(weather))
 
 
 def anomalies(panel: Panel, values: Floats) -> Floats:
-    """(row, ...) values less their region's mean."""
-    return values - region_means(panel.weather, values, len(panel.places))[panel.weather.region]
+    """(..., row) values less their region's mean."""
+    usual = (
+        means_by(panel.weather.region, values, len(panel.places)).astype(values.dtype).take(panel.weather.region, -1)
+    )
+    return np.subtract(values, usual, out=usual)

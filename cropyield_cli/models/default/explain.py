@@ -5,7 +5,7 @@ import pandas as pd
 
 from cropyield_cli import features
 from cropyield_cli.models.default.design import HOT, SEVERE, DefaultDesign, anomalies
-from cropyield_cli.models.default.recipe import Kind, Quantity
+from cropyield_cli.models.default.recipe import TINY, Kind
 from cropyield_cli.models.panel import Floats, Mask, Panel
 from cropyield_cli.models.posterior import Posterior
 from cropyield_cli.models.uncertainty import interval
@@ -22,62 +22,71 @@ LEAST_SPREAD = 0.3
 """Of a measure in a period, in its own unit, below which no sensitivity is given."""
 CAUSE_OF_KIND = {Kind.STRESS: "heat", Kind.WARMTH: "warmth", Kind.FROST: "frost", Kind.PREDICTOR: "predictors"}
 CAUSE_OF_NAME = {"demand": "drought", "deficit": "drought", "surplus": "excess water"}
+Belongings = dict[str, dict[int, Mask | bool]]
+"""By cause, the place of each of its quantities, and the (period, row) cells in which that counts for it."""
 
 
-def explain(panel: Panel, posterior: Posterior, design: DefaultDesign, terms: Floats) -> dict[str, pd.DataFrame]:
-    departures = anomalies(panel, terms).astype(np.float32)
-    dry = anomalies(panel, design.sums(panel.weather, "soil_water").T) < 0
-    shares = [_causes_of(it, dry) for it in design.quantities]
-    causes = [it for it in (*MEASURES, "predictors") if any(it in own for own in shares)]
-    belongs = {it: np.stack([np.broadcast_to(own.get(it, False), dry.shape) for own in shares], 1) for it in causes}
-    by_cause = _by_cause(posterior.estimate.slopes[0], design, departures, belongs)
+def explain(panel: Panel, posterior: Posterior, design: DefaultDesign) -> dict[str, pd.DataFrame]:
+    departures, slopes = design.matrix(panel.weather).T, posterior.estimate.slopes[0].astype(np.float32)
+    rest = posterior.estimate.without_weather(posterior.timeline, panel.weather.region, panel.weather.year)[0]
+    unexplained = panel.response - rest - slopes @ departures
+    for some in np.array_split(departures, len(design.weather)):  # in place, as the terms are large
+        some[:] = anomalies(panel, some)
+    belongs = _belongings(design, dry=anomalies(panel, design.sums(panel.weather, "soil_water")) < 0)
     return {
-        "causes": _by_year(panel, posterior, terms, by_cause),
+        "causes": _by_year(panel, _by_cause(slopes, design, departures, belongs) | {"unexplained": unexplained}),
         "sensitivity": _sensitivity(panel, posterior, design, departures, belongs),
     }
 
 
-def _causes_of(quantity: Quantity, dry: Mask) -> dict[str, Mask | bool]:
+def _belongings(design: DefaultDesign, dry: Mask) -> Belongings:
     """Rain and soil water count as drought in a period whose soil is drier than usual, otherwise as excess water."""
-    cause = CAUSE_OF_NAME.get(quantity.name) or CAUSE_OF_KIND.get(quantity.kind)
-    return {cause: True} if cause else {"drought": dry, "excess water": ~dry}
+    belongs: Belongings = {cause: {} for cause in (*MEASURES, "predictors")}
+    for at, quantity in enumerate(design.quantities):
+        if cause := CAUSE_OF_NAME.get(quantity.name) or CAUSE_OF_KIND.get(quantity.kind):
+            belongs[cause][at] = True
+        else:
+            belongs["drought"][at], belongs["excess water"][at] = dry, ~dry
+    return {cause: quantities for cause, quantities in belongs.items() if quantities}
 
 
-def _by_cause(slopes: Floats, design: DefaultDesign, departures: Floats, belongs: dict[str, Mask]) -> dict[str, Floats]:
-    """(row,) effects. `belongs` is (row, quantity, period) for each cause."""
-    effects, count, severe = departures * slopes, design.period_terms, design.names.index(SEVERE)
-    by_period = effects[:, :count].reshape(-1, *design.shape).sum(axis=1)
-    parts = np.array([np.einsum("rqp,rqp->r", own, by_period) for own in belongs.values()])
+def _by_cause(slopes: Floats, design: DefaultDesign, departures: Floats, belongs: Belongings) -> dict[str, Floats]:
+    """(row,) effects, from (term, row) departures."""
+    count, severe = design.period_terms, design.names.index(SEVERE)
+    own, by_period = slopes[:count].reshape(design.shape), departures[:count].reshape(*design.shape, -1)
+    parts = np.zeros((len(belongs), departures.shape[1]))
+    for part, quantities in zip(parts, belongs.values(), strict=True):
+        for at, where in quantities.items():
+            part += (np.einsum("kp,kpr->pr", own[:, at], by_period[:, at]) * where).sum(axis=0)
     # A severe loss is shared among the causes as the rest of the loss is; its absence, as the rest of the gain is.
-    blame = np.maximum(parts * np.sign(effects[:, severe]), 0) + 1e-30
-    by_cause = dict(zip(belongs, parts + effects[:, severe] * blame / blame.sum(axis=0), strict=True))
+    loss = slopes[severe] * departures[severe]
+    blame = np.maximum(parts * np.sign(loss), 0) + TINY
+    by_cause = dict(zip(belongs, parts + loss * blame / blame.sum(axis=0), strict=True))
     if severe > count:
-        by_cause["warmth"] += effects[:, count:severe].sum(axis=1)
-    return by_cause | ({"covariates": effects[:, severe + 1 :].sum(axis=1)} if design.covariates else {})
+        by_cause["warmth"] += slopes[count:severe] @ departures[count:severe]
+    return by_cause | ({"covariates": slopes[severe + 1 :] @ departures[severe + 1 :]} if design.covariates else {})
 
 
-def _by_year(panel: Panel, posterior: Posterior, terms: Floats, by_cause: dict[str, Floats]) -> pd.DataFrame:
-    unexplained = panel.response - posterior.estimate.predict(posterior.timeline, terms, panel.weather)[0]
+def _by_year(panel: Panel, by_cause: dict[str, Floats]) -> pd.DataFrame:
     share = _area(panel) / np.bincount(panel.year_index, _area(panel))[panel.year_index]
-    return pd.concat(
-        pd.DataFrame({"year": panel.years, "cause": cause, "effect": np.bincount(panel.year_index, share * effect)})
-        for cause, effect in (by_cause | {"unexplained": unexplained}).items()
-    ).sort_values("year", kind="stable", ignore_index=True)
+    effects = np.array([np.bincount(panel.year_index, share * effect) for effect in by_cause.values()])
+    years, causes = panel.years.repeat(len(by_cause)), list(by_cause) * len(panel.years)
+    return pd.DataFrame({"year": years, "cause": causes, "effect": effects.T.ravel()})
 
 
 def _sensitivity(
-    panel: Panel, posterior: Posterior, design: DefaultDesign, departures: Floats, belongs: dict[str, Mask]
+    panel: Panel, posterior: Posterior, design: DefaultDesign, departures: Floats, belongs: Belongings
 ) -> pd.DataFrame:
     """The slope of a period's effect, for each cause, on that period's measure of it; within regions, by area."""
     slopes, count = np.vstack([posterior.estimate.slopes, posterior.draws.slopes]), design.period_terms
-    by_period, share = departures[:, :count].reshape(-1, *design.shape), _area(panel) / _area(panel).sum()
+    by_period, share = departures[:count].reshape(*design.shape, -1), _area(panel) / _area(panel).sum()
     periods, tables = np.array(features.period_values(design.periods)), []
     for cause, (measure, per) in MEASURES.items():
-        own = belongs.get(cause, np.zeros((1, len(design.weather), 1), bool))
-        values = anomalies(panel, design.sums(panel.weather, measure).T)
-        squares = share @ values**2
-        varies = (squares > LEAST_SPREAD**2) & own.any()
-        moves = np.einsum("rkqp,rqp->kqp", by_period, own * (values * share[:, None]).astype(np.float32)[:, None])
+        values, moves = anomalies(panel, design.sums(panel.weather, measure)), np.zeros(design.shape)
+        squares, weighted = values**2 @ share, values * share.astype(np.float32)
+        varies = (squares > LEAST_SPREAD**2) & (cause in belongs)
+        for at, where in belongs.get(cause, {}).items():
+            moves[:, at] = np.vecdot(by_period[:, at], weighted * where)
         effects = np.einsum("dkqp,kqp->dp", slopes[:, :count].reshape(-1, *design.shape), moves)
         effects = effects[:, varies] / squares[varies]
         if measure == "temperature" and measure in design.weather:

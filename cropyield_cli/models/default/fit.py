@@ -6,15 +6,16 @@ from typing import Self
 
 import numpy as np
 
+from cropyield_cli.models.default.cells import Cells
 from cropyield_cli.models.default.design import SEVERE, DefaultDesign, anomalies, region_means
 from cropyield_cli.models.default.explain import explain
-from cropyield_cli.models.default.prior import TINY, SlopePrior
-from cropyield_cli.models.default.recipe import RECIPE, Kind
-from cropyield_cli.models.default.ridge import Within, bounded_slopes, choose_strength
+from cropyield_cli.models.default.prior import SlopePrior
+from cropyield_cli.models.default.recipe import RECIPE, TINY, Kind
+from cropyield_cli.models.default.ridge import Within, bounded_slopes, choose_strength, mixed
 from cropyield_cli.models.default.technology import PartialPooling, Technology
 from cropyield_cli.models.default.uncertainty import ShapedShocks, draw_parameters, form_error
 from cropyield_cli.models.linear import Moments, independent_columns
-from cropyield_cli.models.panel import Floats, Integers, Mask, Panel
+from cropyield_cli.models.panel import Floats, Integers, Mask, Panel, sums_by
 from cropyield_cli.models.posterior import DEGREES, Fit, FitOptions, Posterior, Timeline
 from cropyield_cli.study.families.default import DefaultModel
 
@@ -23,20 +24,21 @@ def fit_default(panel: Panel, settings: DefaultModel, options: FitOptions) -> Fi
     timeline, pooling = _timeline(panel, settings, options.last_year), PartialPooling.of(panel)
     design, scales, left_out = _screened_design(panel, settings, timeline)
     yield_unit = 1.0 if settings.response == "log" else float(np.abs(panel.response).mean()) or 1.0
-    learnt = WeatherResponse.learn(panel, design, scales, timeline, pooling, yield_unit)
+    cells = Cells.of(panel, design, scales)
+    learnt = WeatherResponse.learn(panel, design, cells, timeline, pooling, yield_unit)
     design, slopes = learnt.design, learnt.jackknife()
 
-    terms = design.matrix(panel.weather)
-    effects = terms @ slopes.T.astype(np.float32)
+    effects = cells.effects(slopes)
     technology = Technology.fit(panel, timeline, pooling, slopes, effects, learnt.precision)
 
-    errors = np.vstack([learnt.shrinking_error(), form_error(design, anomalies(panel, effects[:, 0]))])
-    draws = draw_parameters(options, technology, errors, region_means(panel.weather, terms, len(panel.places)))
+    effect = effects[0, panel.year_index, panel.weather.region]
+    errors = np.vstack([learnt.shrinking_error(), form_error(design, anomalies(panel, effect))])
+    draws = draw_parameters(options, technology, errors, cells.region_means(panel))
     posterior = Posterior(design, technology.timeline, technology.estimate, draws)
-    noise = ShapedShocks.learn(panel, terms, technology.left_out_residuals, posterior, settings.response)
+    noise = ShapedShocks.learn(panel, cells, effect, technology.left_out_residuals, posterior, settings.response)
     facts = {"recipe": settings.recipe, "technology_step_sd": technology.step_sd}
     facts |= {"penalty": learnt.strength / len(panel)} if design.weather else {}
-    tables = explain(panel, posterior, design, terms) if options.final and design.weather else {}
+    tables = explain(panel, posterior, design) if options.final and design.weather else {}
     return Fit(posterior, noise, left_out, facts, tables=tables)
 
 
@@ -57,11 +59,14 @@ def _screened_design(
     if not names:
         return design, np.zeros(0), left_out
     values = design.values(panel.weather)
-    departures = anomalies(panel, values.reshape(-1, len(panel)).T.copy()).reshape(len(panel), *design.shape[1:])
-    by_year = panel.by_year_and_region(np.vecdot(departures, departures)).sum(axis=1) / values[0].size
+    departures = anomalies(panel, values)
+    by_year = sums_by(panel.year_index, np.einsum("qpr,qpr->qr", departures, departures)).T / values[0].size
     floors = np.array([it.least_spread for it in design.quantities])
     # One odd year, such as the first of a water balance, is not variation to learn from.
-    spread, rounding = np.sqrt(np.sort(by_year, axis=0)[:-1].sum(axis=0)), 1e-5 * np.abs(values).max(axis=(1, 2))
+    spread, rounding = (
+        np.sqrt(np.sort(by_year, axis=0)[:-1].sum(axis=0)),
+        1e-5 * np.abs(values, out=values).max(axis=(1, 2)),
+    )
     varies = spread > RECIPE.hardly_varies * floors + rounding
     why = "too nearly constant for its effect on yield to be estimated"
     left_out |= {name: why for name, kept in zip(names, varies, strict=True) if not kept}
@@ -100,42 +105,42 @@ class WeatherResponse:
         cls,
         panel: Panel,
         design: DefaultDesign,
-        quantity_scales: Floats,
+        cells: Cells,
         timeline: Timeline,
         pooling: PartialPooling,
         yield_unit: float,
     ) -> Self:
         """The first pass chooses the penalty; each later one refines the weights, gains, prior and severe losses."""
-        cells, scales = _scaled_cells(panel, design, quantity_scales)
         basis = np.column_stack([np.ones(len(panel.years)), timeline.powers(panel.years)])
         by_area, chosen = panel.by_year_and_region(_area_precision(panel.area)), panel.by_year_and_region(panel.weight)
-        within, harmful = Within.of(cells, basis, _normalised(by_area * chosen)), _harmful(design)
+        within, harmful = Within(cells.values, basis, _normalised(by_area * chosen)), _harmful(design)
 
         prior = replace(SlopePrior.of(design, panel, yield_unit), shock=within.shock_variance * within.shared_weight)
-        response_sd = within.sd(within.cells[..., -1])
+        response_sd = within.sd(within.detrended(cells.values[..., -1:])[..., 0])
         strength, missed = choose_strength(within, prior.penalty, harmful) if design.weather else (1.0, 0.0)
         prior = replace(prior, shock=min(prior.shock, missed * within.shared_weight))
         slopes = bounded_slopes(within.total, prior.penalty(strength), harmful)
 
         for _ in range(RECIPE.passes):
-            precision = _precision(by_area, within.residuals(slopes[None])[..., 0])
+            residuals = within.residuals(slopes[None])[..., 0]
+            precision = _precision(by_area, residuals)
             if design.weather:
-                design = _with_gains(design, cells, within, slopes, pooling, precision)
-                design = _with_severe_losses(design, cells, panel, slopes, scales)
+                design = _with_gains(design, within, slopes, residuals, pooling, precision)
+                design = _with_severe_losses(design, cells, panel, slopes)
             sharing = max(1, RECIPE.sharing_rows * len(panel) / len(basis))
             severe = sharing / precision[by_area > 0].mean() / RECIPE.severe_sd**2
             penalty = replace(prior, severe=severe).emphasising(slopes).penalty(strength)
-            within = Within.of(cells, basis, _normalised(precision * chosen))
+            within = Within(cells.values, basis, _normalised(precision * chosen))
             slopes = bounded_slopes(within.total, penalty, harmful, slopes)
 
-        effect_sd = within.sd(within.cells[..., -1] - within.residuals(slopes[None])[..., 0])
+        effect_sd = within.sd(within.detrended(mixed(cells.values, np.append(slopes, 0)[:, None]))[..., 0])
         plausible = prior.plausible(np.hypot(RECIPE.plausible[0] * response_sd, RECIPE.plausible[1] * effect_sd))
-        return cls(design, scales, within, strength, penalty, slopes, plausible, precision)
+        return cls(design, cells.scale, within, strength, penalty, slopes, plausible, precision)
 
     def jackknife(self) -> Floats:
         """(1 + year, term) slopes in the terms' own units: from all years, and then without each in turn."""
-        harmful, years = _harmful(self.design), np.arange(len(self.precision))[:, None]
-        others = (bounded_slopes(self.within.without(it)[1], self.penalty, harmful, self.slopes) for it in years)
+        harmful = _harmful(self.design)
+        others = (bounded_slopes(it, self.penalty, harmful, self.slopes) for it in self.within.without_each_year())
         return np.array([self.slopes, *others]) / self.scales
 
     def shrinking_error(self) -> Floats:
@@ -155,22 +160,9 @@ def _kinds(design: DefaultDesign) -> Integers:
 
 def _effects_by_kind(design: DefaultDesign, cells: Floats, slopes: Floats) -> Floats:
     """(year, region, kind) of the terms by period."""
-    count = design.period_terms
-    return cells[..., :count] @ (slopes[:count, None] * np.eye(len(Kind))[_kinds(design)]).astype(np.float32)
-
-
-def _scaled_cells(panel: Panel, design: DefaultDesign, quantity_scales: Floats) -> tuple[Floats, Floats]:
-    """(year, region, term + 1) the terms over their scales, and the response; and those (term,) scales."""
-    terms, weather_terms = design.matrix(panel.weather), len(design.names) - len(design.covariates)
-    covariates = terms[:, weather_terms:]
-    covariates -= covariates.mean(axis=0)
-    by_period = np.broadcast_to(quantity_scales[:, None], design.shape).ravel()
-    scales = np.concatenate([by_period, np.ones(len(design.season_terms)), anomalies(panel, covariates).std(axis=0)])
-    terms /= scales.astype(np.float32)
-    cells = np.zeros((len(panel.years), len(panel.places), len(scales) + 1), np.float32)
-    cells[panel.year_index, panel.weather.region, :-1] = terms
-    cells[panel.year_index, panel.weather.region, -1] = panel.response - panel.response.mean()
-    return cells, scales
+    count, mixes = design.period_terms, np.zeros((cells.shape[2], len(Kind)))
+    mixes[np.arange(count), _kinds(design)] = slopes[:count]
+    return mixed(cells, mixes)
 
 
 def _normalised(weights: Floats) -> Floats:
@@ -190,38 +182,42 @@ def _precision(by_area: Floats, residuals: Floats) -> Floats:
 
 
 def _with_gains(
-    design: DefaultDesign, cells: Floats, within: Within, slopes: Floats, pooling: PartialPooling, precision: Floats
+    design: DefaultDesign, within: Within, slopes: Floats, residuals: Floats, pooling: PartialPooling, precision: Floats
 ) -> DefaultDesign:
-    """Learns how strongly each region responds, to all kinds together and then to each, and rescales the `cells`."""
+    """Learns how strongly each region responds, to all kinds together and then to each, and rescales the cells."""
     count, before = design.period_terms, np.array(design.gains)
-    kinds, effects = _kinds(design), _effects_by_kind(design, within.cells, slopes)
-    observed = effects.sum(axis=2) + within.residuals(slopes[None])[..., 0]
-    effects = effects / before
+    kinds, effects = _kinds(design), within.detrended(_effects_by_kind(design, within.cells, slopes))
+    effects = np.moveaxis(effects, 2, 0).astype(float, order="C")
+    observed = effects.sum(axis=0) + residuals
+    effects /= before.T[:, None]
 
     def departures(effect: Floats, gains: Floats) -> Floats:
-        left = observed - np.vecdot(effects, gains)
-        return pooling.departures(precision * effect**2, precision * effect * left, RECIPE.gain_noise)
+        left, weighted = observed - np.einsum("kyr,rk->yr", effects, gains), precision * effect
+        return pooling.departures(weighted * effect, weighted * left, RECIPE.gain_noise)
 
-    gains = np.ones(before.shape)
-    gains += departures(effects.sum(axis=2), gains)[:, None]
+    gains: Floats = np.ones(before.shape, order="F")
+    gains += departures(effects.sum(axis=0), gains)[:, None]
     for kind in np.unique(kinds):
-        gains[:, kind] += departures(effects[..., kind], gains)
+        gains[:, kind] += departures(effects[kind], gains)
     gains = gains.clip(*RECIPE.gain_range)
-    cells[..., :count] *= (gains / before).astype(np.float32)[:, kinds]
-    return replace(design, gains=[own.tolist() for own in gains])
+    factors = np.ones(within.cells.shape[1:], np.float32)
+    factors[:, :count] = (gains / before)[:, kinds]
+    np.multiply(within.cells, factors, out=within.cells)
+    return replace(design, gains=gains.tolist())
 
 
-def _with_severe_losses(
-    design: DefaultDesign, cells: Floats, panel: Panel, slopes: Floats, scales: Floats
-) -> DefaultDesign:
+def _with_severe_losses(design: DefaultDesign, cells: Cells, panel: Panel, slopes: Floats) -> DefaultDesign:
     """Learns where each region's losses become severe, and writes the excess into the `cells`."""
     rows, gains = (panel.year_index, panel.weather.region), np.array(design.gains)
-    loss = -np.vecdot(_effects_by_kind(design, cells, slopes), 1 / gains)[rows]
+    loss = -np.einsum("yrk,rk->yr", _effects_by_kind(design, cells.values, slopes), 1 / gains)[rows]
     usual = region_means(panel.weather, loss, len(panel.places))
     start = usual + RECIPE.severe_from * (loss - usual[panel.weather.region]).std()
     excess = np.maximum(loss - start[panel.weather.region], 0)
-    cells[*rows, design.names.index(SEVERE)] = excess * gains[panel.weather.region, Kind.STRESS]
+    cells.values[*rows, design.names.index(SEVERE)] = excess * gains[panel.weather.region, Kind.STRESS]
     limits = {**design.limits, SEVERE: float(excess.max())}
     return replace(
-        design, loss_slopes=(-slopes / scales)[: design.period_terms].tolist(), loss_start=start.tolist(), limits=limits
+        design,
+        loss_slopes=(-slopes / cells.scale)[: design.period_terms].tolist(),
+        loss_start=start.tolist(),
+        limits=limits,
     )

@@ -1,17 +1,14 @@
 """The prior of the default model's slopes, as the penalty that it puts on them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from cropyield_cli.models.default.design import WARMTH, DefaultDesign
-from cropyield_cli.models.default.recipe import RECIPE, Kind
+from cropyield_cli.models.default.recipe import RECIPE, TINY, Kind
 from cropyield_cli.models.panel import Floats, Panel
-
-TINY = 1e-24
+from cropyield_cli.threads import cached_property
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,7 @@ class SlopePrior:
         """(term, term). However great the `strength`, the season's warmth keeps the freedom that a crop could need."""
         warmth = 1 / (self.warmth_sd**2 / (self.shock + TINY) + RECIPE.warmth_variance / strength)
         further = [*warmth, *[self.severe] * bool(self.design.weather), *[self.slight] * len(self.design.covariates)]
-        return block_diag(strength * self._precision, np.diag(further))
+        return _block_diagonal(strength * self._precision, np.diag(further))
 
     def plausible(self, effect_sd: float) -> Floats:
         """(direction, term) a root of the covariance of season-long slopes whose effect has about this sd.
@@ -70,9 +67,15 @@ class SlopePrior:
         steady = np.kron(np.ones(climates), np.kron(np.eye(quantities)[moved], np.ones(periods)))
         by_period = steady * effect_sd / np.sqrt(max(quantities * periods, 1))
         further = len(self.design.names) - self.design.period_terms
-        return block_diag(by_period, np.eye(len(self.warmth_sd), further) * self.warmth_sd[:, None])
+        return _block_diagonal(by_period, np.eye(len(self.warmth_sd), further) * self.warmth_sd[:, None])
 
     @cached_property
     def _precision(self) -> Floats:
         climate, quantity, period = map(np.linalg.inv, (self.by_climate, self.by_quantity, self.by_period))
         return np.kron(climate, np.kron(quantity, period))
+
+
+def _block_diagonal(first: Floats, second: Floats) -> Floats:
+    (rows, columns), both = first.shape, np.zeros(np.add(first.shape, second.shape))
+    both[:rows, :columns], both[rows:, columns:] = first, second
+    return both

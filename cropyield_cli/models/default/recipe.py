@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+TINY = 1e-24
+"""Keeps a ratio defined where yields do not vary."""
+
 
 class Kind(IntEnum):
     """A region has a gain for each: irrigation softens stress, and drainage an excess of water."""

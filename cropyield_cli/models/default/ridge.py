@@ -4,43 +4,37 @@ Data are `cells` of (year, region, column), with the response last, and (year, r
 is no row. Single precision is ample for them, and halves the time.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from functools import cache
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from cropyield_cli.models.default.recipe import RECIPE
-from cropyield_cli.models.linear import inverse_root
 from cropyield_cli.models.panel import Floats, Integers, Mask
+from cropyield_cli.threads import cached_property
 
 BLOCK_PIVOTS = 12
+BATCH_VALUES = 200_000
+"""Cells are worked on some years at a time, which stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
 class Within:
-    """Cells from which each region's own level and trend are taken out."""
+    """The regression of cells from which each region's own level and trend are taken out."""
 
+    cells: Floats
     basis: Floats
     """(year, function) of time: 1, and the trend's powers."""
     weights: Floats
-    cells: Floats
 
-    @classmethod
-    def of(cls, cells: Floats, basis: Floats, weights: Floats) -> Self:
-        """Cells without weight are detrended too, by the others."""
-        root = _inverse_roots(basis, weights)
-        fitting = (root.mT @ root @ basis.T * weights.T[:, None]).astype(cells.dtype)
-        coefficients = (fitting @ cells.swapaxes(0, 1)).swapaxes(0, 1).reshape(basis.shape[1], -1)
-        trends = (basis.astype(cells.dtype) @ coefficients).reshape(cells.shape)
-        return cls(basis, weights, np.subtract(cells, trends, out=trends))
+    def detrended(self, values: Floats) -> Floats:
+        """(year, region, any) values, less their trends. Those without weight are detrended too, by the others."""
+        return values - self._along(self._trends_of(values))
 
-    @cached_property
-    def year_means(self) -> Floats:
-        """(year, column)"""
-        return ((self.weights / self.weights.sum(axis=1, keepdims=True))[:, None].astype(np.float32) @ self.cells)[:, 0]
+    def residuals(self, slopes: Floats) -> Floats:
+        """(year, region, fit) for (fit, term) slopes."""
+        return self.detrended(mixed(self.cells, np.vstack([-slopes.T, np.ones(len(slopes))])))
 
     def sd(self, values: Floats) -> float:
         """The weighted root mean square of (year, region) values."""
@@ -49,13 +43,7 @@ class Within:
     @property
     def shock_variance(self) -> float:
         """The variance of the response's yearly means."""
-        return float((self.year_means[:, -1] ** 2).sum()) / max(len(self.basis) - self.basis.shape[1], 1)
-
-    @cached_property
-    def _kept_share(self) -> Floats:
-        """(year,) of the year's mean, which is discounted since its regions share a shock: 1 / √(1 + n σ²ₛ / σ²)."""
-        rows = self.weights.sum(axis=1)
-        return (1 + RECIPE.shock_variance * rows / rows.mean()) ** -0.5
+        return float((self._year_means[:, -1] ** 2).sum()) / max(len(self.basis) - self.basis.shape[1], 1)
 
     @property
     def shared_weight(self) -> float:
@@ -63,48 +51,108 @@ class Within:
         return float(np.mean(self._kept_share**2 * self.weights.sum(axis=1)))
 
     @cached_property
-    def _whitened(self) -> Floats:
-        whitened = self.cells - ((1 - self._kept_share)[:, None] * self.year_means).astype(np.float32)[:, None]
-        whitened *= np.sqrt(self.weights, dtype=np.float32)[..., None]
+    def total(self) -> Floats:
+        """(column, column) products, by generalised least squares."""
+        batches = (self._whitened(years, self._trends, self.weights) for years in self._batches)
+        return sum((_products(it) for it in batches), np.zeros(self.cells.shape[2:] * 2))
+
+    def without(self, years: Integers) -> Floats:
+        """The other years' products, once levels and trends are fitted to them alone.
+
+        Leaving rows out of a regression takes e' (I − H)⁻¹ e from its products, where e are their residuals and H is
+        their block of the hat matrix (Belsley, Kuh and Welsch 1980).
+        """
+        trends, products = self._refitted
+        timed = np.sqrt(self.weights[years].T)[..., None] * self.basis[years]
+        root = np.linalg.inv(np.linalg.cholesky(np.eye(len(years)) - timed @ self._inverses @ timed.mT))
+        return products - _products(
+            root.astype(np.float32) @ self._whitened(years, trends, self.weights).swapaxes(0, 1)
+        )
+
+    def without_each_year(self) -> Iterator[Floats]:
+        """The same for single years, whose H is one number for each region."""
+        trends, products = self._refitted
+        leverage = self.weights * np.tensordot(self._squares, self._inverses, ((1, 2), (1, 2)))
+        for years in self._batches:
+            whitened = self._whitened(years, trends, self.weights / (1 - leverage))
+            yield from (products - it for it in whitened.mT @ whitened)
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return self.basis[:, :, None] * self.basis[:, None]
+
+    @cached_property
+    def _ridge(self) -> Floats:
+        return np.diag([1e-4] + [RECIPE.trend_ridge] * (self.basis.shape[1] - 1))
+
+    @cached_property
+    def _inverses(self) -> Floats:
+        """(region, function, function) of each region's products of the basis."""
+        return np.linalg.inv(np.tensordot(self.weights.T, self._squares, 1) + self._ridge)
+
+    @cached_property
+    def _fitting(self) -> Floats:
+        """(region, function, year) from a region's values to its level and trend."""
+        return (np.tensordot(self._inverses, self.basis.T, 1) * self.weights.T[:, None]).astype(np.float32)
+
+    def _trends_of(self, values: Floats) -> Floats:
+        """(function, region, any)"""
+        return np.ascontiguousarray((self._fitting @ values.swapaxes(0, 1)).swapaxes(0, 1))
+
+    @cached_property
+    def _trends(self) -> Floats:
+        return self._trends_of(self.cells)
+
+    def _along(self, trends: Floats, years: Integers | slice = slice(None)) -> Floats:
+        """(year, region, any) the values of trends."""
+        return (self.basis[years].astype(np.float32) @ trends.reshape(len(trends), -1)).reshape(-1, *trends.shape[1:])
+
+    @cached_property
+    def _year_means(self) -> Floats:
+        """(year, column) of the detrended cells."""
+        shares = (self.weights / self.weights.sum(axis=1, keepdims=True)).astype(np.float32)
+        return (shares[:, None] @ self.cells)[:, 0] - np.einsum("yf,fyc->yc", self.basis, shares @ self._trends)
+
+    @cached_property
+    def _kept_share(self) -> Floats:
+        """(year,) of the year's mean, which is discounted since its regions share a shock: 1 / √(1 + n σ²ₛ / σ²)."""
+        rows = self.weights.sum(axis=1)
+        return (1 + RECIPE.shock_variance * rows / rows.mean()) ** -0.5
+
+    @cached_property
+    def _discounts(self) -> Floats:
+        """(year, column)"""
+        return ((1 - self._kept_share)[:, None] * self._year_means).astype(np.float32)
+
+    @property
+    def _batches(self) -> list[slice]:
+        size = max(1, BATCH_VALUES // self.cells[0].size)
+        return [slice(start, start + size) for start in range(0, len(self.cells), size)]
+
+    def _whitened(self, years: Integers | slice, trends: Floats, weights: Floats) -> Floats:
+        whitened = self._along(trends, years)
+        np.subtract(self.cells[years], whitened, out=whitened)
+        whitened -= self._discounts[years, None]
+        whitened *= np.sqrt(weights[years], dtype=np.float32)[..., None]
         return whitened
 
     @cached_property
-    def products(self) -> Floats:
-        """(year, column, column), by generalised least squares."""
-        return self._whitened.mT @ self._whitened
-
-    @cached_property
-    def total(self) -> Floats:
-        return self.products.sum(axis=0, dtype=float)
-
-    def without(self, years: Integers) -> tuple[Floats, Floats]:
-        """The other years' weights, and their products once levels and trends are fitted to them alone."""
-        weights = self.weights.copy()
-        weights[years] = 0
-        with_time = self._all_with_time - self._with_time(years)
-        refitted = (_inverse_roots(self.basis, weights).astype(np.float32) @ with_time).reshape(-1, self.cells.shape[2])
-        return weights, self.total - self.products[years].sum(axis=0) - refitted.T @ refitted
-
-    def _with_time(self, years: Integers | slice) -> Floats:
-        """(region, function, column) products with the basis, over some years."""
-        basis = self.basis[years].T * np.sqrt(self.weights[years]).T[:, None]
-        return basis.astype(np.float32) @ self._whitened[years].swapaxes(0, 1)
-
-    @cached_property
-    def _all_with_time(self) -> Floats:
-        return self._with_time(slice(None))
-
-    def residuals(self, slopes: Floats) -> Floats:
-        """(year, region, fit) for (fit, term) slopes."""
-        mixes = np.vstack([-slopes.T, np.ones(len(slopes))]).astype(np.float32)
-        return (self.cells.reshape(-1, len(mixes)) @ mixes).reshape(*self.weights.shape, -1)
+    def _refitted(self) -> tuple[Floats, Floats]:
+        """The trends, fitted again to what the discounts and the ridge leave; and the products that then remain."""
+        timed = (self.basis.T[:, None] * self.weights.T).astype(np.float32)
+        left = np.diag(self._ridge).astype(np.float32)[:, None, None] * self._trends - timed @ self._discounts
+        further = (self._inverses.astype(np.float32) @ left.swapaxes(0, 1)).swapaxes(0, 1)
+        return self._trends + further, self.total - np.tensordot(left, further, ((0, 1), (0, 1)))
 
 
-def _inverse_roots(basis: Floats, weights: Floats) -> Floats:
-    """(region, function, function) inverses of the Cholesky factors of each region's products of the basis."""
-    ridge = np.diag([1e-4] + [RECIPE.trend_ridge] * (basis.shape[1] - 1))
-    products = np.tensordot(weights.T, basis[:, :, None] * basis[:, None], 1) + ridge
-    return inverse_root(products, np.zeros(products.shape[:2]))
+def mixed(cells: Floats, mixes: Floats) -> Floats:
+    """(year, region, mix) sums of the columns, by (column, mix) factors."""
+    return (cells.reshape(-1, len(mixes)) @ mixes.astype(np.float32)).reshape(*cells.shape[:2], -1)
+
+
+def _products(cells: Floats) -> Floats:
+    rows = cells.reshape(-1, cells.shape[-1])
+    return rows.T @ rows
 
 
 def bounded_slopes(products: Floats, penalty: Floats, harmful: Mask, start: Floats | None = None) -> Floats:
@@ -115,14 +163,11 @@ def bounded_slopes(products: Floats, penalty: Floats, harmful: Mask, start: Floa
     """
     system, side = products[:-1, :-1] + penalty, products[:-1, -1]
     free = np.ones(len(side), bool) if start is None else ~harmful | (start < 0)
-    slack = 1e-9 * np.abs(side).max(initial=0)
+    limit = side + 1e-9 * np.abs(side).max(initial=0)
     for pivots in range(BLOCK_PIVOTS + len(side) ** 2):
-        kept, slopes = np.flatnonzero(free), np.zeros(len(side))
-        if len(kept):
-            _, slopes[kept], failed = dposv(system.take(kept, 0).take(kept, 1).T, side[kept], overwrite_a=True)
-            if failed:
-                break
-        wrong = np.flatnonzero(harmful & np.where(free, slopes > 0, system @ slopes - side > slack))
+        kept, slopes = free.nonzero()[0], np.zeros(len(side))
+        slopes[kept] = np.linalg.solve(system.take(kept, 0).take(kept, 1).T, side[kept])
+        wrong = (harmful & np.where(free, slopes > 0, system @ slopes > limit)).nonzero()[0]
         if not len(wrong):
             return slopes
         free[wrong if pivots < BLOCK_PIVOTS else wrong[-1]] ^= True
@@ -139,14 +184,28 @@ def choose_strength(within: Within, penalty_at: Callable[[float], Floats], harmf
     strengths = np.geomspace(*RECIPE.strengths)[::-1] * (within.weights.sum() / years + RECIPE.penalty_rows)
     errors, means = np.empty((2, years, len(strengths)))
     penalties = [penalty_at(it) for it in strengths]
-    path: list[Floats] = [np.zeros(len(harmful))] * len(strengths)
-    for block in np.array_split(np.arange(years), min(years, RECIPE.blocks)):
-        weights, products = within.without(block)
-        path = [bounded_slopes(products, it, harmful, start) for it, start in zip(penalties, path, strict=True)]
-        missed = Within.of(within.residuals(np.array(path)), within.basis, weights).cells[block]
-        scored = within.weights[block] * weights.any(axis=0)
-        errors[block] = np.einsum("yr,yrs->ys", scored, missed**2)
-        means[block] = np.einsum("yr,yrs->ys", scored / within.weights[block].sum(axis=1, keepdims=True), missed)
-    reweighted = np.random.default_rng(0).dirichlet(np.ones(years), RECIPE.votes)  # estimates do not follow the seed
-    votes = (reweighted @ errors).argmin(axis=1)
+    blocks = np.array_split(np.arange(years), min(years, RECIPE.blocks))
+    paths: list[list[Floats]] = []
+    for products in map(within.without, blocks):
+        path: list[Floats] = []
+        for at, penalty in enumerate(penalties):  # each starts from the nearest that is solved
+            path.append(
+                bounded_slopes(products, penalty, harmful, paths[-1][at] if paths else path[-1] if at else None)
+            )
+        paths.append(path)
+    residuals = np.split(within.residuals(np.concatenate(paths)), len(blocks), axis=2)
+    for block, own in zip(blocks, residuals, strict=True):
+        others = within.weights.copy()
+        others[block] = 0
+        missed = Within(own, within.basis, others).detrended(own)[block]
+        scored = (within.weights[block] * others.any(axis=0))[:, None]
+        errors[block] = (scored @ missed**2)[:, 0]
+        means[block] = (scored @ missed)[:, 0] / within.weights[block].sum(axis=1, keepdims=True)
+    votes = (_reweightings(years) @ errors).argmin(axis=1)
     return float(np.exp(np.log(strengths)[votes].mean())), float((means**2).mean(axis=0)[votes].mean())
+
+
+@cache
+def _reweightings(years: int) -> Floats:
+    """(vote, year), the same for every study: estimates do not follow the seed."""
+    return np.random.default_rng(0).dirichlet(np.ones(years), RECIPE.votes)

@@ -1,14 +1,13 @@
 """What yields do apart from the weather: each region's level and trend, and a shared path that wanders."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
 
-from cropyield_cli.geometry import nearest
 from cropyield_cli.models.default.recipe import RECIPE
-from cropyield_cli.models.panel import Floats, Integers, Panel
+from cropyield_cli.models.panel import Floats, Integers, Panel, sums_around, sums_by
 from cropyield_cli.models.posterior import Parameters, Timeline
 
 
@@ -16,16 +15,14 @@ from cropyield_cli.models.posterior import Parameters, Timeline
 class PartialPooling:
     """Slopes by region: the study's, corrected in turn by the group's, the neighbours' and the region's own."""
 
-    circles: list[tuple[csr_array, Integers]]
-    """For each of the three: a matrix that sums regions into circles, and the circle of each region."""
+    group: Integers
+    """(region,)"""
+    around: Integers
+    """(region, neighbour)"""
 
     @classmethod
     def of(cls, panel: Panel) -> Self:
-        places, reporting, each = panel.places, np.unique(panel.weather.region), np.arange(len(panel.places))
-        around = reporting[nearest(places.positions, places.positions[reporting], RECIPE.neighbours)]
-        neighbours = csr_array((np.ones(around.size), (each.repeat(around.shape[1]), around.ravel())), (len(each),) * 2)
-        groups = csr_array((np.ones(len(each)), (places.group, each)))
-        return cls([(groups, places.group), (neighbours, each), (eye_array(len(each), format="csr"), each)])
+        return cls(panel.places.group, panel.places.nearest(panel.regions, RECIPE.neighbours))
 
     def departures(self, xx: Floats, xy: Floats, noise_share: float = 1.0) -> Floats:
         """(region,) slopes less the pooled one, from (year, region) products over the variance of a row's noise."""
@@ -35,25 +32,29 @@ class PartialPooling:
         """(fit, region) departures from (fit, region) sums, shrunk as the first fit's (year, region) products say."""
         pooled = all_xy.sum(axis=1) / np.maximum(all_xx.sum(axis=1), 1e-300)
         departures = np.zeros(all_xx.shape)
-        for summing, circle in self.circles:
+        years, fits = len(xx), len(all_xx)
+        for circle in (self._in_group, partial(sums_around, around=self.around), np.asarray):
             slopes = pooled[:, None] + departures
-            information, evidence = ((summing @ it.T)[circle] for it in (xx, xy - slopes[0] * xx))
-            ridge = _shrinkage(information, evidence, noise_share)
-            departures += ((summing @ (all_xy - slopes * all_xx).T) / (summing @ all_xx.T + ridge))[circle].T
+            sums = circle(np.concatenate([xx, xy - slopes[0] * xx, all_xx, all_xy - slopes * all_xx]))
+            ridge = _shrinkage(sums[:years], sums[years : 2 * years], noise_share)
+            departures += sums[-fits:] / (sums[2 * years : -fits] + ridge)
         return departures
+
+    def _in_group(self, values: Floats) -> Floats:
+        return sums_by(self.group, values).take(self.group, axis=1)
 
 
 def _shrinkage(information: Floats, evidence: Floats, noise_share: float) -> float:
-    """The noise's variance over that of the true corrections, from (circle, year) sums, by the method of moments.
+    """The noise's variance over that of the true corrections, from (year, circle) sums, by the method of moments.
 
     Neighbours share their errors, so the noise is measured by how a circle's years scatter about its own slope.
     """
-    totals = information.sum(axis=1)
-    information, evidence, totals = (it[totals > 0] for it in (information, evidence, totals))
-    slopes = evidence.sum(axis=1) / totals
-    scatter = ((evidence - slopes[:, None] * information) ** 2).sum()
-    noise = noise_share * max(scatter / max((totals - (information**2).sum(axis=1) / totals).sum(), 1e-9), 1)
-    excess = (slopes**2 * totals - noise).sum()
+    totals = information.sum(axis=0)
+    per_total = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+    slopes = evidence.sum(axis=0) * per_total
+    scatter = ((evidence - slopes * information) ** 2).sum()
+    noise = noise_share * max(scatter / max(totals.sum() - (information**2).sum(axis=0) @ per_total, 1e-9), 1)
+    excess = slopes**2 @ totals - noise * np.count_nonzero(per_total)
     return noise * totals.sum() / excess if excess > 0 else np.inf
 
 
@@ -123,9 +124,9 @@ class Technology:
         effects: Floats,
         precision: Floats,
     ) -> Self:
-        """From (fit, term) slopes and their (row, fit) effects: those of all years, and then without each in turn."""
+        """From (fit, term) slopes and their (fit, year, region) effects: of all years, then without each in turn."""
         region, year, at = panel.weather.region, panel.weather.year, panel.year_index
-        rest = np.moveaxis(panel.by_year_and_region(panel.response[:, None] - effects), 2, 0)
+        rest = panel.by_year_and_region(panel.response) - effects
         fits, step_sd = _levels_and_trends(timeline, panel.years, pooling, slopes, rest, precision)
         estimate, others = fits.take(slice(1)), fits.take(slice(1, None))
         if timeline.degree:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from cropyield_cli.models.default.cells import Cells
 from cropyield_cli.models.default.design import DefaultDesign, region_means
-from cropyield_cli.models.default.recipe import RECIPE
+from cropyield_cli.models.default.recipe import RECIPE, TINY
 from cropyield_cli.models.default.technology import Technology
 from cropyield_cli.models.panel import Floats, Integers, Panel, Response, Weather
 from cropyield_cli.models.posterior import FitOptions, Parameters, Posterior
@@ -15,7 +15,6 @@ from cropyield_cli.models.uncertainty import TAILS, YearShocks, student_scale
 
 SCORING_STEPS = 8
 DRAWS_FOR_VARIANCE = 200
-TINY = 1e-30
 
 
 def form_error(design: DefaultDesign, effect: Floats) -> Floats:
@@ -43,10 +42,9 @@ def draw_parameters(options: FitOptions, fits: Technology, errors: Floats, usual
         lambda pair: pair[0] + np.tensordot(mix, np.nan_to_num(pair[1] - pair[0]), 1),
         [fits.estimate, fits.without_each_year],
     )
-    further, walk = normals(len(errors)) @ errors, (steps * normals(len(steps))).cumsum(axis=1)
-    return Parameters(
-        draws.slopes + further, draws.level - further @ usual_terms.T, draws.trend, draws.year_effects + walk
-    )
+    further, walk = normals(len(errors)), (steps * normals(len(steps))).cumsum(axis=1)
+    level = draws.level - further @ (errors @ usual_terms.T)
+    return Parameters(draws.slopes + further @ errors, level, draws.trend, draws.year_effects + walk)
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Spread:
         usual, known = region_means(panel.weather, effect, len(panel.places)), np.isfinite(residuals)
         effect_sd = float((effect - usual[panel.weather.region]).std()) + TINY
         spread = cls(usual, effect_sd, (int(panel.years[0]), int(panel.years[-1])), np.zeros(2))
-        standard, sizes = spread._standard(panel.weather, effect)[known], np.abs(residuals[known])
+        standard, sizes = np.column_stack(spread._standard(panel.weather, effect))[known], np.abs(residuals[known])
         slopes, prior = np.zeros(2), RECIPE.prior_rows * np.eye(2)
         for _ in range(SCORING_STEPS):
             ratios = sizes * np.exp(-standard @ slopes) + TINY
@@ -75,13 +73,14 @@ class Spread:
         return replace(spread, slopes=slopes)
 
     def of(self, weather: Weather, effect: Floats) -> Floats:
-        return np.exp(self._standard(weather, effect) @ self.slopes)
+        """In single precision, and in the shape of the (..., row) effect."""
+        better, later = self._standard(weather, effect.astype(np.float32, copy=False))
+        return np.exp(float(self.slopes[0]) * better + float(self.slopes[1]) * later)
 
-    def _standard(self, weather: Weather, effect: Floats) -> Floats:
-        """(row, 2)"""
-        standard = (effect - self.usual_effect[weather.region]) / self.effect_sd
-        better = np.clip(standard, -RECIPE.furthest_spread, RECIPE.furthest_spread)
-        return np.stack(np.broadcast_arrays(better, np.interp(weather.year, self.years, [-1, 1])), axis=-1)
+    def _standard(self, weather: Weather, effect: Floats) -> tuple[Floats, Floats]:
+        better = (effect - self.usual_effect[weather.region].astype(effect.dtype)) / self.effect_sd
+        np.clip(better, -RECIPE.furthest_spread, RECIPE.furthest_spread, out=better)
+        return better, np.interp(weather.year, self.years, [-1, 1]).astype(effect.dtype)
 
 
 @dataclass(frozen=True)
@@ -97,9 +96,11 @@ class ShapedShocks:
     narrowing: float = 1.0
 
     @classmethod
-    def learn(cls, panel: Panel, terms: Floats, left_out: Floats, posterior: Posterior, response: Response) -> Self:
-        """From (row,) residuals of fits that did not see the row's year."""
-        effect, known = terms @ posterior.estimate.slopes[0].astype(np.float32), np.isfinite(left_out)
+    def learn(
+        cls, panel: Panel, cells: Cells, effect: Floats, left_out: Floats, posterior: Posterior, response: Response
+    ) -> Self:
+        """From the weather's (row,) effect, and residuals of fits that did not see the row's year."""
+        known = np.isfinite(left_out)
         expected = (
             effect + posterior.estimate.without_weather(posterior.timeline, panel.weather.region, panel.weather.year)[0]
         )
@@ -114,20 +115,26 @@ class ShapedShocks:
 
         # An error in log yield counts in a total as the region's production does.
         sizes = np.maximum(panel.area, TINY) * (np.exp(expected - expected.max()) if response == "log" else 1)
-        totals = _YearlyTotals.of(panel, known * sizes)
-        unseen, fitted = totals.of_rows(unseen), totals.of_rows(fitted)
+        sizes = panel.by_year_and_region(known * sizes)
+        weighed = sizes.any(axis=1)
+        shares = sizes / np.where(weighed, sizes.sum(axis=1), 1)[:, None]
+        unseen, fitted = (np.vecdot(shares, panel.by_year_and_region(it))[weighed] for it in (unseen, fitted))
         errors = unseen * _flattery(unseen, fitted, for_totals)
-        drawn, own = totals.drawn(terms, posterior).var(axis=0).mean(), (totals.by_region**2 @ shocks.sd**2).mean()
+        drawn = _drawn_totals(posterior, panel.years, shares, cells.year_means(shares)).var(axis=0)[weighed].mean()
+        shares = shares[weighed]
+        own = (shares**2 @ shocks.sd**2).mean()
         shared, narrowing = error_budget(errors, drawn, own)
         # Smoothing alone would spread the large errors of small regions to the large regions that make up a total.
-        fields = shocks.fields + (shared * errors - np.vecdot(totals.by_region, shocks.fields))[:, None]
+        fields = shocks.fields + (shared * errors - np.vecdot(shares, shocks.fields))[:, None]
         return cls(spread, replace(shocks, fields=fields), float(reach), float(lean), narrowing)
 
     def draw(self, rng: np.random.Generator, count: int, weather: Weather, effect: Floats) -> Floats:
         shocks = self.shocks.draw(rng, count, weather, effect)
-        shocks *= 1 + self.lean * np.clip(shocks / self.reach, -1, 1)
-        shocks *= self.spread.of(weather, effect).astype(np.float32)
-        return shocks
+        leaning = np.clip(shocks, -self.reach, self.reach)
+        leaning *= self.lean / self.reach
+        leaning += 1
+        shocks *= leaning
+        return shocks * self.spread.of(weather, effect)
 
 
 def _flattery(unseen: Floats, fitted: Floats, power: float) -> float:
@@ -151,29 +158,9 @@ def error_budget(errors: Floats, drawn: float, own: float) -> tuple[float, float
     return float(np.sqrt(shared)), float(np.sqrt(np.clip(room / (drawn + TINY), RECIPE.least_drawn, 1)))
 
 
-@dataclass(frozen=True)
-class _YearlyTotals:
-    """Weighted means over the rows of each year that has any weight."""
-
-    years: Integers
-    by_row: csr_array
-    """(year, row) shares."""
-    by_region: Floats
-    """(year, region) the same."""
-
-    @classmethod
-    def of(cls, panel: Panel, weights: Floats) -> Self:
-        sums = np.bincount(panel.year_index, weights)
-        shares = weights / np.where(sums > 0, sums, 1)[panel.year_index]
-        by_row = csr_array((shares.astype(np.float32), (panel.year_index, np.arange(len(panel)))))
-        return cls(panel.years[sums > 0], by_row[sums > 0], panel.by_year_and_region(shares)[sums > 0])
-
-    def of_rows(self, values: Floats) -> Floats:
-        return self.by_row @ values
-
-    def drawn(self, terms: Floats, posterior: Posterior) -> Floats:
-        """(draw, year) of the predictor."""
-        draws, timeline = posterior.draws.take(slice(DRAWS_FOR_VARIANCE)), posterior.timeline
-        trends = np.einsum("dpy,yp->dy", draws.trend.mT @ self.by_region.T, timeline.powers(self.years))
-        walk = draws.year_effects @ (timeline.years[:, None] == self.years)
-        return draws.slopes @ self.of_rows(terms).T + np.nan_to_num(draws.level) @ self.by_region.T + trends + walk
+def _drawn_totals(posterior: Posterior, years: Integers, shares: Floats, terms: Floats) -> Floats:
+    """(draw, year) the predictor's mean by (year, region) shares, given that of the (year, term) terms."""
+    draws, timeline = posterior.draws.take(slice(DRAWS_FOR_VARIANCE)), posterior.timeline
+    trends = np.einsum("pdy,yp->dy", np.moveaxis(draws.trend, 2, 0) @ shares.T, timeline.powers(years))
+    walk = draws.year_effects @ (timeline.years[:, None] == years)
+    return draws.slopes @ terms.T + np.nan_to_num(draws.level) @ shares.T + trends + walk

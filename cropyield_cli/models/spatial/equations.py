@@ -5,7 +5,6 @@ diagonal and the middle one block-diagonal, so the work grows only linearly with
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy.sparse import csc_array, csr_array
 
 from cropyield_cli.models.linear import Moments, inverse_root
 from cropyield_cli.models.panel import Floats
+from cropyield_cli.threads import cached_property
 
 
 @dataclass(frozen=True)

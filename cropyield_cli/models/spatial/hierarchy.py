@@ -1,7 +1,6 @@
 """The two models as one: a fixed part, and random effects that are the regions' own or weights on spatial patterns."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from cropyield_cli.models.linear import Moments
 from cropyield_cli.models.panel import Floats, Mask
 from cropyield_cli.models.posterior import Parameters
 from cropyield_cli.models.spatial.equations import Equations, Reduced, WeightedSums
+from cropyield_cli.threads import cached_property
 
 FLAT = 1e-12
 """The prior precision of a fixed coefficient, for each row. It settles what a left-out year alone would determine."""

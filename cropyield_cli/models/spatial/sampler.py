@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from cropyield_cli.models.posterior import Parameters
 from cropyield_cli.models.spatial.equations import Equations
 from cropyield_cli.models.spatial.hierarchy import Hierarchy
 from cropyield_cli.models.uncertainty import leave_one_out_weights, student_scale
+from cropyield_cli.threads import cached_property
 
 LOG_RATIOS = (-20.0, 14.0)
 NEGLIGIBLE = 16.0

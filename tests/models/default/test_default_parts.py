@@ -39,15 +39,24 @@ def test_slopes_are_those_of_bounded_least_squares_on_the_rows(seed, block_pivot
     np.testing.assert_allclose(slopes, expected, atol=1e-8)
 
 
-@pytest.mark.parametrize("without", [[], [0, 1], [4]])
+@pytest.mark.parametrize("without", [[0, 1], [4]])
 def test_products_are_those_of_generalised_least_squares_with_a_level_for_each_region(without):
     cells = np.random.default_rng(0).normal(size=(8, 5, 3)).astype(np.float32)
-    found = Within.of(cells, np.ones((8, 1)), np.ones((8, 5))).without(np.array(without, int))[1]
+    found = Within(cells, np.ones((8, 1)), np.ones((8, 5))).without(np.array(without))
     rows, years = np.delete(cells, without, axis=0).reshape(-1, 3), 8 - len(without)
     precision = np.linalg.inv(block_diag(*[np.eye(5) + RECIPE.shock_variance / 5] * years))
     levels = precision @ np.tile(np.eye(5), (years, 1))
     precision -= levels @ np.linalg.solve(np.tile(np.eye(5), years) @ levels, levels.T)
     np.testing.assert_allclose(found, rows.T @ precision @ rows, atol=1e-3)
+
+
+def test_single_years_are_left_out_as_runs_of_them_are():
+    rng = np.random.default_rng(0)
+    weights = rng.uniform(size=(8, 5)) * (np.arange(8)[:, None] < [1, 2, 3, 8, 8])
+    cells = (rng.normal(5, size=(8, 5, 3)) * (weights > 0)[..., None]).astype(np.float32)
+    within = Within(cells, np.vander(np.arange(8) / 10, 2, increasing=True), weights)
+    expected = [within.without(np.array([year])) for year in range(8)]
+    np.testing.assert_allclose(list(within.without_each_year()), expected, atol=1e-4)
 
 
 def test_pooling_keeps_steady_differences_and_drops_those_within_the_noise():
