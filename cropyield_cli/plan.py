@@ -93,6 +93,8 @@ def _exposure(study: Study, earlier: Plan, folder: Path) -> Iterator[Step]:
         name: str, kind: str, source: str, own: Settings, *used: Step, files: Iterable[str] = (), scenario: str = ""
     ) -> Step:
         settings = shared | own | {f"weather.{source}.fill": study.weather[source].fill}
+        if study.weather[source].fill and (first := study.validation.first_forecast(study.years)):
+            settings["first year forecast"] = first
         inputs = fingerprints(folder, [*files, *([crop.path] if crop else [])])
         used = (*sources(source), *used, *_of_kind(earlier, "calendar"))
         return Step(f"exposure/{name}", kind, settings, extras, inputs, used, weather=source, scenario=scenario)

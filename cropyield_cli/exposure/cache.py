@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cropyield_cli.store.atomic import replacing
 
@@ -17,7 +16,7 @@ def save(path: Path, arrays: Mapping[str, Any]) -> None:
         np.savez(file, **arrays, saved_as=path.name)
 
 
-def load(path: Path) -> dict[str, NDArray[Any]] | None:
+def load(path: Path) -> dict[str, Any] | None:
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             found = dict(arrays)

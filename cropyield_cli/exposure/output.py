@@ -28,6 +28,7 @@ from cropyield_cli.exposure.seasons import MOST_LACKING
 from cropyield_cli.exposure.tables import TablePlan
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
+from cropyield_cli.study.study import Study
 from cropyield_cli.threads import in_order
 
 LARGE_SEASONS = 200_000
@@ -102,7 +103,7 @@ def write_table(job: Job, draft: Draft, table: TablePlan, regions: list[str], ke
 
     def prepare(batch: list[Entry]) -> tuple[pa.Table, Tally]:
         specs, own = [spec for _, _, spec in batch], Tally()
-        usual = _usual_days(job, source, [it for it in table.observed.values() if it.year < specs[0].year] or specs)
+        usual = _usual_days(job.study, source, table, specs)
         pieces, rows = source.of(specs, workers), Rows(len(batch), first.season.periods.order, len(regions))
         size = max(STACK_VALUES // (measures.size * len(periods) * len(regions)), 1)
         for start in range(0, len(batch), size):
@@ -145,19 +146,25 @@ def write_histogram(draft: Draft, table: TablePlan, tally: Tally) -> None:
     )
 
 
-def _usual_days(job: Job, source: PieceSource, specs: list[PieceSpec]) -> Reals | None:
-    """(row, period, region) the mean day over these years, if their source is to be filled with it."""
+def _usual_days(study: Study, source: PieceSource, table: TablePlan, specs: list[PieceSpec]) -> Reals | None:
+    """(row, period, region) the mean day of the seasons that are over, if these pieces' gaps are to be filled with it.
+
+    A forecast must not learn from its own year or a later one, even through the gaps of the years that it is fitted to.
+    """
     first = specs[0]
-    if not job.study.weather[first.run.source].fill:
+    if not study.weather[first.run.source].fill:
         return None
-    totals = sum((piece.totals for piece in source.of(specs)), np.zeros(1))
+    before = first.year if table.observed else study.validation.first_forecast(study.years)
+    known = [it for it in table.observed.values() or specs if it.has_ended and it.year < (before or it.year + 1)]
+    known = known or specs
+    totals = sum((piece.totals for piece in source.of(known)), np.zeros(1))
     with np.errstate(invalid="ignore"):
-        return np.concatenate([totals[rows] / totals[rows.start] for rows in first.measures.groups.values()])
+        return np.concatenate([totals[rows] / totals[rows.start] for rows in known[0].measures.groups.values()])
 
 
 def _check_swaps(stack: Stack, members: Sequence[str], regions: list[str]) -> None:
     swaps, pairs = (stack.totals[row].sum(axis=(1, 2)) for row in (SWAPPED, WEIGHT))
-    for at in np.flatnonzero(swaps > np.maximum(MOST_SWAPPED * pairs, MOST_LACKING)):
+    for at in np.flatnonzero(swaps > np.maximum(MOST_SWAPPED * pairs, MOST_LACKING)).tolist():
         spec, piece, member = stack.specs[at], stack.pieces[at], members[at]
         region = piece.totals[SWAPPED].max(axis=0).argmax()
         date = spec.long_window.dates[spec.window.lead + piece.first_swap[region]]

@@ -64,9 +64,12 @@ class PieceSpec:
         return bool(self.run.feed.only(self.window.dates[self.window.lead :]).files)
 
     @property
+    def has_ended(self) -> bool:
+        return bool(self.window.dates[-1] <= self.run.last and self.has_days)
+
+    @property
     def is_within_data(self) -> bool:
-        window = self.window
-        return bool(self.run.first <= window.dates[window.lead] and window.dates[-1] <= self.run.last and self.has_days)
+        return bool(self.run.first <= self.window.dates[self.window.lead] and self.has_ended)
 
     def _window(self, overrun: bool) -> Window:
         window = self.season.timing.window(self.year, self.run.calendar, WATER in self.measures.groups, overrun)

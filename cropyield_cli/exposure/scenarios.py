@@ -105,7 +105,7 @@ def _pair(planner: Planner, season: SeasonPlan, observed: Years, findings: Findi
         with_data = {year: spec for year, spec in observed.items() if spec.has_days}
         return ClimateModels(planner, season, with_data, findings).pair(every_year)
     if scenario.changes:
-        text = "the observed years that each member's changes act on"
+        text = "the observed weather to which each climate model's changes are applied"
         return WeatherPair(_changed(planner, observed), Baseline("weather-years", text))
     if scenario.detrend:
         detrended = _detrended(planner, observed, scenario.detrend.since or study.years[0], findings)

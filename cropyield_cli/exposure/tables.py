@@ -124,13 +124,13 @@ class Planner:
     def backtests(self) -> list[TablePlan]:
         """Each year that may be held out, as it was known on each date of `validation.as_of`."""
         validation, years = self.job.study.validation, self.observed_years(self.step.weather)
-        tested = [year for year in self._ended(years) if year in validation.tested(self.job.study.years)]
+        tested = [year for year in _ended(years) if year in validation.tested(self.job.study.years)]
         tables = (
             self._completed(
                 artifacts.backtest(self.step.weather, as_of),
                 years,
                 {year: self._within(years[year], as_of) for year in tested},
-                any_years=validation.rolling is None and validation.holdout is None,
+                any_years=validation.first_forecast(self.job.study.years) is None,
             )
             for as_of in validation.as_of
         )
@@ -139,12 +139,8 @@ class Planner:
     def digest_of_past(self) -> str:
         """A hash of the observed table's finished years. While it stands, so do the backtests that rest on them."""
         table = read_table(self.job.store.path(artifacts.observed(self.step.weather)))
-        ended = table["year"].isin(self._ended(self.observed_years(self.step.weather)))
+        ended = table["year"].isin(_ended(self.observed_years(self.step.weather)))
         return hashlib.sha256(table[ended].select_dtypes("floating").to_numpy().tobytes()).hexdigest()
-
-    @staticmethod
-    def _ended(years: Years) -> list[int]:
-        return [year for year, spec in years.items() if spec.window.dates[-1] <= spec.run.last and spec.has_days]
 
     def _completed(
         self,
@@ -212,6 +208,10 @@ class Planner:
         for spec, piece in zip(specs, PieceSource(self.job).of(specs, self.job.workers), strict=True):
             ends += (piece.stop + spec.window.offset)[(piece.first != NO_START) & regions].tolist()
         return bool(ends and np.median(ends) > 365)
+
+
+def _ended(years: Years) -> list[int]:
+    return [year for year, spec in years.items() if spec.has_ended]
 
 
 def _has_begun(spec: PieceSpec) -> bool:

@@ -40,6 +40,10 @@ class Validation(Section):
         first, last = self.holdout or (self.rolling.first if self.rolling else years[0], years[1])
         return span((max(first, years[0]), min(last, years[1])))
 
+    def first_forecast(self, years: tuple[int, int]) -> int | None:
+        """The first year of a backtest that may learn from no later one."""
+        return self.tested(years).start if self.as_of and (self.rolling or self.holdout) else None
+
     @model_validator(mode="before")
     @classmethod
     def _ten_folds_by_default(cls, given: Any) -> Any:

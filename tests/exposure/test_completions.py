@@ -77,3 +77,13 @@ def test_a_forecast_s_members_complete_the_season_as_far_as_they_reach(tmp_path)
     outlook = exposure(file, "observed.outlook").set_index("member")
     assert outlook.precip.to_dict() == {"dry": 16, "wet": 16 + 15 * 5}
     assert outlook.dd_10.tolist() == [16 * 10 + 15 * 20] * 2
+
+
+@pytest.mark.parametrize(("validation", "expected"), [({}, 2.5), ({"rolling": {"from": 2003}, "as_of": ["07-15"]}, 2)])
+def test_gaps_are_filled_from_no_season_under_way_and_none_that_a_backtest_forecasts(tmp_path, validation, expected):
+    known = DATES[DATES <= "2004-07-20"]
+    rain = np.where(known.year == 2001, np.nan, known.year - 2000)
+    rain[0] = 0
+    weather = write_table(tmp_path, known, steady(20, np.c_[rain])) | {"fill": "climatology"}
+    file = study(tmp_path, weather, {"a": REGIONS["a"]}, years=(2001, 2004), validation=validation)
+    assert exposure(file).query("year == 2001").precip.item() == pytest.approx(31 * expected)
