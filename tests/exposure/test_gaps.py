@@ -53,7 +53,7 @@ def test_climatology_fills_the_lacking_days_but_never_the_future(tmp_path):
     precip[(dates >= "2002-07-01") & (dates <= "2002-07-21")] = np.nan
     weather = write_table(tmp_path, dates, steady(20, precip[:, None])) | {"fill": "climatology"}
     table = exposure(study(tmp_path, weather, BOTH, years=(2001, 2003)))
-    usual = (31 + 10 * 4 + 29) / 70
+    usual = (31 + 10 * 4) / 41
     assert table.precip.tolist() == pytest.approx([31, 10 * 4 + 21 * usual, np.nan], nan_ok=True)
     assert table.filled_days.tolist() == [0, 21, 0]
 

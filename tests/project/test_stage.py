@@ -63,7 +63,7 @@ def test_change_factors_are_compared_with_the_years_that_they_act_on(tmp_path):
     same, warm = pd.read_parquet(run_study(study, "project") / "project/s/m/members.parquet")["change_pct"]
     assert same == pytest.approx(0, abs=1e-3)
     assert warm < -10
-    assert "changes act on" in pd.read_parquet(tmp_path / "out/project/summary.parquet")["baseline"].item()
+    assert "changes are applied" in pd.read_parquet(tmp_path / "out/project/summary.parquet")["baseline"].item()
     trends = pd.read_parquet(tmp_path / "out/project/s/m/trends.parquet").groupby("fitted")["year"].max()
     assert trends.to_dict() == {True: 2014, False: 2100}
 
