@@ -91,13 +91,13 @@ def _tile_sizes(task: Task) -> list[int]:
 
 def _tasks(specs: list[PieceSpec]) -> Iterator[Task]:
     """Years that end in the same file go together, since one chunk may hold days of two."""
-    runs = {id(spec.run): place for place, spec in enumerate(specs)}
+    runs = {(id(spec.run), spec.measures): place for place, spec in enumerate(specs)}
 
     def files(spec: PieceSpec) -> tuple[int, int]:
         series = max(spec.run.feed.series.values(), key=lambda it: bool(it.files))
-        return runs[id(spec.run)], int(series.locate(spec.window.read)[0][-1])
+        return runs[id(spec.run), spec.measures], int(series.locate(spec.window.read)[0][-1])
 
-    ordered = sorted(specs, key=lambda it: (runs[id(it.run)], it.year, it.window.read.tobytes()))
+    ordered = sorted(specs, key=lambda it: (runs[id(it.run), it.measures], it.year, it.window.read.tobytes()))
     for _, group in groupby(ordered, key=files):
         alike = list(group)
         each = 4 * alike[0].measures.size * alike[0].window.days * max(_tile_sizes(alike), default=1)
