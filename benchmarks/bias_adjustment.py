@@ -10,7 +10,7 @@ import numpy as np
 import yaml
 
 from benchmarks.exposure_parts import data
-from benchmarks.harness import CROPYIELD, measure, print_table, python_peer, scratch
+from benchmarks.harness import CROPYIELD, REPEATS, Median, measure, print_table, python_peer, scratch
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.exposure import quantile_mapping
 from cropyield_cli.simulate.field import Field
@@ -55,10 +55,13 @@ def beside_xsdba() -> None:
     np.savez(path, **series)
     peer = [python_peer("xsdba", "xsdba==0.8.0"), Path(__file__).with_name("bias_adjustment_peer.py"), path]
     rows = []
-    for name, (theirs, their_mean) in json.loads(measure(peer).stdout).items():
-        (seconds, mean), values = min(ours(series, name) for _ in range(3)), 2 * series[f"{name} future"].size
-        speeds = (f"{1e9 * seconds / values:.0f}", f"{1e9 * theirs / values:.0f}", f"{theirs / seconds:.0f}×")
-        rows.append([name, *speeds, f"{mean:.2f}", f"{their_mean:.2f}"])
+    theirs = [json.loads(it) for it in measure(peer, REPEATS).outputs]
+    for name, (_, their_mean) in theirs[0].items():
+        runs, values = [ours(series, name) for _ in range(REPEATS + 1)][1:], 2 * series[f"{name} future"].size
+        own, other = (Median(1e9 * it[0] / values for it in each) for each in (runs, [it[name] for it in theirs]))
+        rows.append(
+            [name, f"{own:.0f}", f"{other:.0f}", f"{other / own:.0f}×", f"{runs[0][1]:.2f}", f"{their_mean:.2f}"]
+        )
     print_table(["Variable", "ns a value", "xsdba's", "Ratio", "Adjusted future's mean", "xsdba's"], rows)
 
 
@@ -79,6 +82,7 @@ def national_runs(members: int) -> Path:
 
 
 def national() -> None:
+    """One run each, since what it shows is memory."""
     first, years, rows = data.METDATA_YEARS[0], data.MACA_YEARS[1] - data.MACA_YEARS[0], []
     for members in (1, len(MEMBERS)):
         study = scratch("bias") / f"national-{members}.yaml"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import cropyield_cli as cy
-from benchmarks.harness import CROPYIELD, measure, print_table, reference_folder, scratch
+from benchmarks.harness import CROPYIELD, REPEATS, Cost, Median, measure, print_table, reference_folder, scratch
 
 ILLINOIS = "17"
 NASS_FORECASTS = {"08-01": "YEAR - AUG FORECAST", "09-01": "YEAR - SEP FORECAST"}
@@ -103,24 +103,29 @@ def speed() -> None:
     dates = pd.to_datetime(weather["date"])
     weather[dates.dt.year < 2024].to_parquet(folder / "weather-past.parquet")
 
-    def run(stage: str, today: str | None, *settings: str):
+    def run(command: str, *options: str, today: str | None = None, repeats: int = 1) -> Cost:
         if today:
             weather[dates.between("2024-01-01", today)].to_parquet(folder / "weather-2024.parquet")
-        paths = (f"yields.path={folder}/yields.parquet", f"weather.observed.path={folder}/weather-*.parquet")
-        options = [word for it in (*paths, *settings) for word in ("--set", it)]
+        paths = (
+            f"--set=yields.path={folder}/yields.parquet",
+            f"--set=weather.observed.path={folder}/weather-*.parquet",
+        )
         study = reference_folder() / "studies/corn-belt-forecast.yaml"
-        return measure([*CROPYIELD, "run", study, "--until", stage, "--output", folder / "out", "--quiet", *options])
+        return measure([*CROPYIELD, command, study, "--output", folder / "out", "--quiet", *paths, *options], repeats)
 
-    costs = {
-        "Ingest and exposure": run("exposure", "2024-08-05", "validation.as_of=[]"),
-        "Fit": run("fit", None, "validation.as_of=[]"),
-        "Exposure for four dates": run("exposure", None),
-        "Fit with four dates": run("fit", None),
-        "A week later, to the outlook": run("fit", "2024-08-12"),
-    }
-    print_table(
-        ["Run", "Wall (s)", "CPU (s)"], ([name, f"{it.wall:.1f}", f"{it.cpu:.1f}"] for name, it in costs.items())
+    run("run", "--until=fit", today="2024-08-05")
+    rows = []
+    for name, options in (("no backtest", ["--set=validation.as_of=[]"]), ("four dates", [])):
+        for stage in ("exposure", "fit"):
+            cost = run(stage, "--force", *options, repeats=REPEATS)
+            rows.append([f"{stage}, {name}", f"{cost.wall:.1f}", f"{cost.cpu:.1f}"])
+    weeks = [
+        run("run", "--until=fit", today=f"{it:%F}") for it in pd.date_range("2024-08-12", periods=REPEATS, freq="7D")
+    ]
+    rows.append(
+        ["A week later, to the outlook", *(f"{Median(vars(it)[kind] for it in weeks):.1f}" for kind in ("wall", "cpu"))]
     )
+    print_table(["Run", "Wall (s)", "CPU (s)"], rows)
 
 
 PARTS = {"corn-belt": corn_belt, "spain": spain, "cy-bench": cy_bench, "speed": speed}

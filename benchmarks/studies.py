@@ -1,17 +1,15 @@
 """Whole real studies and the first demo, from nothing to the report, beside the last release."""
 
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import ROOT, Cost, measure, print_table, python_peer, reference_folder, scratch
+from benchmarks.harness import REPEATS, ROOT, Cost, Median, measure, print_table, python_peer, reference_folder, scratch
 
 RELEASE = "a957d09"
 STUDIES = ("netherlands-wheat", "corn-belt-default", "eastern-us-default", "eastern-us")
-REPEATS = int(os.environ.get("CROPYIELD_BENCH_REPEATS", 3))
 
 
 def released_program() -> list[object]:
@@ -37,13 +35,12 @@ def first_demo(program: list[object]) -> tuple[Cost, float]:
 
 
 def row(name: str, theirs: list[tuple[Cost, float]], ours: list[tuple[Cost, float]]) -> list[str]:
-    def summary(runs: list[tuple[Cost, float]]) -> tuple[list[float], float, float]:
-        return [it.wall for it, _ in runs], median(it.megabytes for it, _ in runs), runs[0][1]
+    def summary(runs: list[tuple[Cost, float]]) -> tuple[Median, float, float]:
+        return Median(it.wall for it, _ in runs), median(it.megabytes for it, _ in runs), runs[0][1]
 
     (before, *sizes_before), (now, *sizes_now) = summary(theirs), summary(ours)
-    times = [f"{median(it):.1f} ({min(it):.1f} to {max(it):.1f})" for it in (before, now)]
     sizes = [f"{old:,.0f} → {new:,.0f}" if old else "" for old, new in zip(sizes_before, sizes_now, strict=True)]
-    return [name, *times, f"{median(before) / median(now):.1f}", *sizes]
+    return [name, f"{before:.1f}", f"{now:.1f}", f"{before / now:.2f}", *sizes]
 
 
 def main() -> None:
@@ -53,7 +50,8 @@ def main() -> None:
         if name == "demo":
             runs = [[first_demo(it) for it in programs] for _ in range(REPEATS)]
         else:
-            # The median leaves out a first run that compiles kernels.
+            for program in programs if name == STUDIES[0] else ():  # compiles the kernels
+                from_nothing(program, folder / f"{name}.yaml")
             runs = [[from_nothing(it, folder / f"{name}.yaml") for it in programs] for _ in range(REPEATS)]
         rows.append(row(name, *map(list, zip(*runs, strict=True))))
     print_table(["Study", "Release, s", "Now, s", "Times as fast", "Peak memory, MB", "Disk, MB"], rows)
