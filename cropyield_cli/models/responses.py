@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -75,24 +76,38 @@ def group_trends(posterior: Posterior, places: Places, regions: Integers, years:
 
 
 def _with_time_at(weather: Weather, temperature: float) -> Weather:
-    """Moves `STEP` days from the low threshold to `temperature`, in the periods where such heat or cold occurs."""
+    """Moves `STEP` days from the low threshold to `temperature`, by way of the thresholds between them."""
     low, high = weather.thresholds
-    frosts = features.thresholds_in(weather.by_period, "frost")
-    below = [f"frost_{it:g}" for it in frosts if temperature < it]
+    bends = (high, *features.thresholds_in(weather.by_period, "frost"))
+    stops = sorted({low, temperature, *(it for it in bends if min(low, temperature) < it < max(low, temperature))})
+    moved = weather
+    for start, end in pairwise(stops if temperature > low else stops[::-1]):
+        moved = _moved(moved, start, end, STEP * _period_shares(weather, (start + end) / 2))
+    return moved
+
+
+def _period_shares(weather: Weather, temperature: float) -> Floats:
+    """(period,) where in the season such heat or cold occurs."""
+    low, high = weather.thresholds
+    below = [f"frost_{it:g}" for it in features.thresholds_in(weather.by_period, "frost") if temperature < it]
     usual = weather.column(below[-1] if below else f"dd_{high if temperature > high else low:g}").mean(axis=0) + 1e-12
-    days = STEP * usual / usual.sum()
-    more = {name: days * (max(temperature - it, 0) - max(low - it, 0)) for name, it in _thresholds(weather)}
-    for it in frosts:
-        more[f"frost_{it:g}"] = days * (max(it - temperature, 0) - max(it - low, 0))
+    return usual / usual.sum()
+
+
+def _moved(weather: Weather, start: float, end: float, days: Floats) -> Weather:
+    """With (period,) days moved from one temperature to another."""
+    more = {name: days * (max(end - it, 0) - max(start - it, 0)) for name, it in _thresholds(weather)}
+    for it in features.thresholds_in(weather.by_period, "frost"):
+        more[f"frost_{it:g}"] = days * (max(it - end, 0) - max(it - start, 0))
     if "temperature" in weather.by_period:
-        more["temperature"] = days * (temperature - low) / np.maximum(weather.by_period["days"], 1)
+        more["temperature"] = days * (end - start) / np.maximum(weather.by_period["days"], 1)
     if "dry_heat" in weather.by_period:
-        more["dry_heat"] = more[f"dd_{high:g}"] * (1 - weather.by_period["soil_water"])
+        more["dry_heat"] = more[f"dd_{weather.thresholds[1]:g}"] * (1 - weather.by_period["soil_water"])
     changed = _with(weather, **{name: weather.by_period[name] + added for name, added in more.items()})
     if weather.hours is None or weather.bins is None:
         return changed
     moved = np.zeros(len(weather.bins))
-    np.add.at(moved, np.searchsorted(weather.bins, [temperature, low], side="right") - 1, [24, -24])
+    np.add.at(moved, np.searchsorted(weather.bins, [end, start], side="right") - 1, [24, -24])
     return replace(changed, hours=weather.hours + np.outer(days, moved))
 
 

@@ -48,6 +48,13 @@ def test_the_temperature_response_rises_to_the_threshold_and_then_falls(exact):
     np.testing.assert_allclose(effect[[5, 20, 35]], expected, atol=1e-6)
 
 
+def test_the_curve_of_a_model_by_month_bends_at_the_threshold_without_a_jump():
+    panel = simulated_panel()
+    posterior = fit_family(panel, OlsModel(family="ols", terms={"by": "month"}), fit_options()).posterior
+    steps = responses.temperature_response(posterior, panel).set_index("temperature")["effect"].diff()
+    np.testing.assert_allclose(steps[[30, 31, 32]], steps[35], rtol=1e-6)
+
+
 def test_the_rain_response_peaks_where_the_parabola_does(exact):
     curve = responses.rain_response(*exact).set_index("precip")["effect"]
     assert curve.idxmax() == pytest.approx(-TRUTH["precip"] / (2 * TRUTH["precip^2"]), abs=curve.index.diff()[1])
