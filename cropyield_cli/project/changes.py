@@ -143,7 +143,7 @@ def _shares(members: Sequence[Member], weights: Floats, regions: pd.DataFrame, r
 def _risk(members: Sequence[Member], weights: Floats) -> pd.DataFrame:
     risks = [it.risk for it in members if it.risk is not None]
     baseline, scenario = np.average(risks, 0, weights) if risks else np.full((2, len(LOSSES)), np.nan)
-    return pd.DataFrame({"loss_pct": LOSSES, "baseline": baseline, "scenario": scenario}).dropna()
+    return pd.DataFrame({"loss_pct": LOSSES, "baseline": baseline, "scenario": scenario})
 
 
 def variance_parts(by_year: Floats, member_weights: Floats) -> dict[str, float]:
