@@ -15,10 +15,12 @@ from cropyield_cli.report.drawing import export
 from cropyield_cli.report.drawing.canvas import LINE
 from cropyield_cli.report.latex import as_latex
 from cropyield_cli.report.tables import ShownColumn, TableBlock, write_csv
+from cropyield_cli.report.wording import QUOTED, plain
 from cropyield_cli.store.draft import STAMP, Draft
 
 MOST_ROWS = 300
 """Of a table in the page."""
+LONGEST_NAME = 24
 FORMATS = {"Figure": {"PNG": "png", "PDF": "pdf"}, "Table": {"CSV": "csv", "LaTeX": "tex"}}
 SIMULATED = "All data in this report are simulated. It says nothing of any real place."
 HEAD = """<!doctype html>
@@ -42,6 +44,11 @@ class Html(str):
 
 def html(template: str, *values: object) -> Html:
     return Html(template.format(*(it if isinstance(it, Html) else escape(str(it)) for it in values)))
+
+
+def _prose(text: str) -> Html:
+    """Names and settings between backticks are set as code, so that a model called `weather` reads as a name."""
+    return Html(QUOTED.sub(r"<code>\1</code>", escape(text)))
 
 
 def _all(parts: Iterable[Html], between: str = "\n") -> Html:
@@ -80,9 +87,11 @@ class Page:
         match block:
             case Answer(number, title, text, interval):
                 side = html('<div class="number"><b>{}</b> {}</div>', number, interval) if number else ""
-                return html('<div class="answer">{} <div><h3>{}</h3>\n<p>{}</p></div></div>', side, title, text)
+                return html(
+                    '<div class="answer">{} <div><h3>{}</h3>\n<p>{}</p></div></div>', side, *map(_prose, (title, text))
+                )
             case Note(label, text):
-                return html("<dl><dt>{}</dt>\n<dd>{}</dd></dl>", label, text)
+                return html("<dl><dt>{}</dt>\n<dd>{}</dd></dl>", label, _prose(text))
             case Heading(text):
                 return html("<h3>{}</h3>", text)
             case Code(caption, text):
@@ -94,7 +103,7 @@ class Page:
                 return self._figure(block)
             case TableBlock():
                 return self._table(block)
-        return html("<p>{}</p>", block)
+        return html("<p>{}</p>", _prose(block))
 
     def _figure(self, figure: Figure) -> Html:
         name, caption, drawing = figure
@@ -107,12 +116,13 @@ class Page:
         key = ", ".join(f"{number} stands for {word}" for word, number in stand_ins.items())
         caption += f" In the PNG and PDF files, for lack of a font, {key}." * bool(key)
         caption = self._caption("Figure", caption, report.figure, name)
-        return html("<figure>\n{}\n<figcaption>{}</figcaption>\n</figure>", Html(drawing.svg()), caption)
+        frame = '<figure>\n<div class="scroll">{}</div>\n<figcaption>{}</figcaption>\n</figure>'
+        return html(frame, Html(drawing.svg()), caption)
 
     def _table(self, table: TableBlock) -> Html:
         columns, rows = table.cells(), table.rows.assign(data="simulated") if self._simulated else table.rows
         write_csv(self._path(report.table(table.name, "csv")), rows)
-        latex = as_latex(table.caption + " Simulated data." * self._simulated, columns, table.rule)
+        latex = as_latex(plain(table.caption) + " Simulated data." * self._simulated, columns, table.rule)
         self._path(report.table(table.name, "tex")).write_text(latex, encoding="utf-8")
         frame = "<details><summary>{}</summary>{}</details>"
         frame = frame if table.folded else "<figure><figcaption>{}</figcaption>{}</figure>"
@@ -121,7 +131,8 @@ class Page:
     def _caption(self, kind: str, text: str, file: Callable[[str, str], str], name: str) -> Html:
         self._numbers[kind] += 1
         links = (html('<a href="{}">{}</a>', quote(file(name, it)), label) for label, it in FORMATS[kind].items())
-        return html('<b>{} {}.</b> {}\n<span class="files">{}</span>', kind, self._numbers[kind], text, _all(links))
+        number = f"{kind} {self._numbers[kind]}"
+        return html('<b>{}.</b> {}\n<span class="files">{}</span>', number, _prose(text), _all(links))
 
     def _path(self, name: str) -> Path:
         return self._draft.path(f"{report.FOLDER}/{name}")
@@ -129,7 +140,7 @@ class Page:
 
 def _grid(table: TableBlock, columns: list[ShownColumn]) -> Html:
     count = len(columns[0].cells) if columns else 0
-    shown, marks = count if table.directory else min(count, MOST_ROWS), [' class="n"' * it.numeric for it in columns]
+    shown, marks = count if table.directory else min(count, MOST_ROWS), list(map(_alignment, columns))
     head = "".join(f'<th scope="col"{mark}>{escape(it.heading)}</th>' for it, mark in zip(columns, marks, strict=True))
     cells = [
         [f"<td{mark}>{escape(text)}</td>" for text in it.cells[:shown]] for it, mark in zip(columns, marks, strict=True)
@@ -142,3 +153,9 @@ def _grid(table: TableBlock, columns: list[ShownColumn]) -> Html:
     more = f'<p class="note">The other {count - shown:,} rows are in the CSV file.</p>' * (count > shown)
     grid = f"<table{look}>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}</tbody>\n</table>"
     return Html(f'<div class="{box}" tabindex="0">\n{grid}\n</div>\n{more}')
+
+
+def _alignment(column: ShownColumn) -> str:
+    """A column of names is not broken at their hyphens."""
+    are_names = all(len(it) <= LONGEST_NAME and " " not in it for it in column.cells[:MOST_ROWS])
+    return ' class="n"' if column.numeric else ' class="w"' * are_names

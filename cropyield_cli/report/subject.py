@@ -49,7 +49,7 @@ def position(regions: pd.DataFrame) -> str:
     """Of the regions' middle, for a place that has no name."""
     x, y, z = positions_km(regions["lon"], regions["lat"]).mean(axis=0)
     lon, lat = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
-    return f"{abs(lat):.0f}° {'N' if lat >= 0 else 'S'}, {abs(lon):.0f}° {'E' if lon >= 0 else 'W'}"
+    return f"{abs(lat):.0f}°{'N' if lat >= 0 else 'S'}, {abs(lon):.0f}°{'E' if lon >= 0 else 'W'}"
 
 
 def _kept(study: Study, columns: Iterable[str]) -> list[str]:

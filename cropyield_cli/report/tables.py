@@ -51,7 +51,7 @@ class TableBlock:
         rows = self.rows if self.shown is None else self.shown
         names = [name for name in self.columns if name.startswith("production")]
         for size, word in ((1e6, "million"), (1e3, "thousand")):
-            if rows[names[0]].abs().median() >= size:
+            if rows[names[0]].abs().median() >= 10 * size:
                 columns = {it: (self.columns[it][0], self.columns[it][1].replace(".0f", ".1f")) for it in names}
                 columns[names[0]] = columns[names[0]][0].replace("(", f"({word} ", 1), columns[names[0]][1]
                 scaled = rows.assign(**{name: rows[name] / size for name in names})
@@ -104,4 +104,7 @@ def write_csv(path: Path, rows: pd.DataFrame) -> None:
 
 
 def _not_a_formula(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS) else value
+    """A bare carriage return would not be quoted, and would start a new row."""
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip(" ").startswith(FORMULA_STARTS) + value.replace("\r\n", "\n").replace("\r", "\n")

@@ -13,6 +13,16 @@ from cropyield_cli.study.validation import Validation
 
 DESCRIBED = ("family", "weather", "response", "without_weather", "years", "keep", "trend", "terms", "errors", "weights")
 """Keys that have words of their own, as do `year_effects` and `periods`. Any other is quoted as the study gives it."""
+QUOTED = re.compile(r"`([^`]+)`")
+
+
+def plain(text: str) -> str:
+    """For places that cannot set names apart."""
+    return QUOTED.sub(r"\1", text)
+
+
+def named(names: Iterable[str]) -> str:
+    return joined(f"`{it}`" for it in names)
 
 
 def signed(value: float, digits: int = 1) -> str:

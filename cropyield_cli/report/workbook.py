@@ -12,8 +12,9 @@ from openpyxl.styles import Alignment, Font
 from openpyxl.utils import get_column_letter
 
 from cropyield_cli.report.tables import TableBlock
+from cropyield_cli.report.wording import plain
 
-NUMBER_FORMATS = {".0%": "0%", "+.1f": "+0.0;-0.0;0.0", ".1f": "0.0", ",.0f": "#,##0", "d": "0"}
+NUMBER_FORMATS = {".0%": "0%", "+z.1f": "+0.0;-0.0;0.0", ".1f": "0.0", ",.0f": "#,##0", "d": "0"}
 """By the format in the page. Cells keep their full precision."""
 COLUMN_WIDTH, NOTE_WIDTH = 15, 110
 
@@ -32,7 +33,7 @@ def workbook(tables: Mapping[str, TableBlock], notes: Sequence[str]) -> bytes:
     sheet = book.create_sheet("Notes")
     sheet.column_dimensions["A"].width = NOTE_WIDTH
     for note in notes:
-        sheet.append([_prose(sheet, note)])
+        sheet.append([_prose(sheet, plain(note))])
     book.save(file := BytesIO())
     return file.getvalue()
 

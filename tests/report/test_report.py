@@ -47,6 +47,7 @@ def html(output):
 
 def test_the_findings_come_first_and_are_made_from_the_numbers(output, html):
     findings = unescape(re.search(r"<main>\s*<section id=\"findings\">(.*?)</section>", html, re.S)[1])
+    findings = re.sub("</?code>", "", findings)
     errors = pd.read_parquet(output / "fit/scores.parquet").set_index("model")["rmse_log_pooled"]
     best = errors.idxmin()
     change = pd.read_parquet(output / "project/summary.parquet").set_index(["scenario", "model"]).loc["plus-2c", best]
@@ -62,15 +63,15 @@ def test_the_findings_come_first_and_are_made_from_the_numbers(output, html):
 
 
 def test_each_region_on_the_map_leads_to_its_own_row(output, html):
-    section = unescape(re.search(r'<section id="regions">(.*?)</section>', html, re.S)[1])
+    section = unescape(re.search(r'<section id="regions">(.*?)</section>', html, re.S)[1]).replace("\n(", " (")
     best = pd.read_parquet(output / "fit/scores.parquet").set_index("model")["rmse_log_pooled"].idxmin()
     changes = pd.read_parquet(output / f"project/plus-1c/{best}/regions.parquet").set_index("region")["change_pct"]
-    links = re.findall(r'<a href="#([\w-]+)"[^>]*><title>.*?, (\w+): (\S+) ', section)
+    links = re.findall(r'<a href="#([\w-]+)"[^>]*><title>.*?, (\w+): (\S+)\s', section)
     assert {region: text for _, region, text in links} == {
         region: f"{it:+.1f}".replace("-", "−") for region, it in changes.items()
     }
     for anchor, region, text in links:
-        assert re.search(rf'<tr id="{anchor}">.*<td>{region}</td>.*>{re.escape(text)} \(', section)
+        assert re.search(rf'<tr id="{anchor}">.*>{region}</td>.*>{re.escape(text)}\s\(', section)
 
 
 def test_only_sections_that_apply_are_there(html):
@@ -150,6 +151,8 @@ def test_csv_guards_text_and_leaves_numbers_alone(tmp_path):
         "c,3.0",
         "' +d,4.0",
     ]
+    write_csv(tmp_path / "t.csv", pd.DataFrame({"name": ["a\r=1+1"], "value": [None]}))
+    assert (tmp_path / "t.csv").read_bytes().endswith(b'"a\n=1+1",\n')
 
 
 def test_a_table_too_large_for_a_page_is_split_and_loses_no_cell():

@@ -158,7 +158,7 @@ def _draw_y_axis(canvas: Canvas, frame: Frame, ticks: Mapping[float, str], label
 
 def _draw_x_axis(canvas: Canvas, panel: ChartPanel, frame: Frame, labelled: bool) -> float:
     """Returns its depth. Where labels would crowd, some are left out or, if all are needed, they are turned."""
-    ticks = panel.x.ticks(frame.x, frame.width / TICK_SPACING[0])
+    ticks = panel.x.ticks(frame.x, max(frame.width / TICK_SPACING[0], 5))
     places, below = frame.across(list(ticks)).tolist(), frame.bottom + TICK + 1
     canvas.path("".join(f"M{it:.2f} {frame.bottom:.1f}v{TICK}" for it in places), "none", AXIS)
     if not (labelled and ticks):

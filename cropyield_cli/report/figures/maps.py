@@ -61,14 +61,19 @@ class Map:
         for colour in np.unique(colours):
             edge = "white" if outlined else colour  # its own colour closes the hairline gaps between neighbours
             canvas.path("".join(self.shapes[colours == colour]), colour, Pen(edge, round(0.3 / scale, 2)))
-        canvas.path(self.borders, "none", Pen("#444444", round(0.3 / scale, 2)))
+        canvas.path(self.borders, "none", Pen("#444444", round((0.6 if outlined else 0.3) / scale, 2)))
         canvas.elements.append("</g>")
 
 
 def maps(
-    layout: Map, values: Mapping[str, pd.Series], label: str, most_columns: int = 4, links: pd.DataFrame | None = None
+    layout: Map,
+    values: Mapping[str, pd.Series],
+    label: str,
+    most_columns: int = 4,
+    links: pd.DataFrame | None = None,
+    spanning: pd.Series | None = None,
 ) -> Canvas:
-    """One map for each series of values by region, on one scale that is centred on zero.
+    """One map for each series of values by region, on one scale about zero, `spanning` these values or others.
 
     `links` has, by region, the `text` to show under the pointer and the `anchor` that a click leads to.
     """
@@ -77,7 +82,8 @@ def maps(
     scale = min((room - 3 * GAP) / layout.width, TALLEST / layout.height)
     titles = [wrapped(title, room - 2 * GAP) for title in values]
     heading = LINE * max(map(len, titles)) + 2 * GAP
-    canvas, edges = Canvas(rows * (heading + scale * layout.height + GAP)), class_edges(pd.concat(values.values()))
+    canvas = Canvas(rows * (heading + scale * layout.height + GAP))
+    edges = class_edges(pd.concat(values.values()) if spanning is None else spanning)
     for at, (title, series) in enumerate(zip(titles, values.values(), strict=True)):
         middle, top = room * (at % columns + 0.5), canvas.height / rows * (at // columns)
         canvas.lines(middle, top + heading / 2, title)

@@ -11,6 +11,7 @@ from cropyield_cli.report.figures import projections as figures
 from cropyield_cli.report.results import MOST_PANELS, Results
 from cropyield_cli.report.sections.projections import NAMES, fans
 from cropyield_cli.report.tables import TableBlock, cell, stacked, written
+from cropyield_cli.report.wording import named
 
 BIAS_COLUMNS = {
     "scenario": ("Scenario", ""),
@@ -32,7 +33,7 @@ def blocks(results: Results) -> Iterator[Block]:
     if ensembles:
         rows = results.projections("members", ensembles)
         changes = rows.pivot_table("change_pct", ["scenario", "member"], "model", sort=False)
-        shown = pd.DataFrame([*names, *(cell(it, "+.1f") for it in row)] for names, *row in changes.itertuples())
+        shown = pd.DataFrame([*names, *(cell(it, "+z.1f") for it in row)] for names, *row in changes.itertuples())
         columns = written(["Scenario", "Climate model", *changes], texts=2)
         caption = "The change in yield (%) under each climate model."
         yield TableBlock("climate-models", caption, rows, columns, len(shown) > MOST_OPEN_MEMBERS, shown)
@@ -75,11 +76,11 @@ def biases(results: Results) -> Iterator[Block]:
     yield "The response to heat is curved, so a climate model's bias does not cancel against its own history."
     if adjusted:
         yield (
-            f"In {', '.join(adjusted)}, each run is fitted to the observed weather by quantile delta mapping, for each "
+            f"In {named(adjusted)}, each run is fitted to the observed weather by quantile delta mapping, for each "
             "region and calendar month, and compared with its adjusted history. The model's own change is kept."
         )
     if unadjusted:
-        yield f"In {', '.join(unadjusted)}, the runs are used as given (adjust: none), with the biases below."
+        yield f"In {named(unadjusted)}, the runs are used as given (`adjust: none`), with the biases below."
     rows = stacked(tables, "scenario")
     source = rows["scenario"].map({name: it.weather for name, it in settings.items()})
     rows["member"] = rows["member"].mask(rows["member"] == "observed", source)  # a lone run has no name

@@ -37,7 +37,7 @@ EXCLUDED_COLUMNS = {
 LEAVE_OUT_COLUMNS = labels("weather", "variable") | {
     "units": ("Unit", ""),
     "rmse": ("RMSE", ".2f"),
-    "bias": ("Bias", "+.2f"),
+    "bias": ("Bias", "+z.2f"),
 }
 STATISTICS = {
     "term": ("Variable", ""),
@@ -73,7 +73,8 @@ def blocks(results: Results) -> Iterator[Block]:
         caption = (
             "What was left out or flagged, warnings first. Each case is listed in the excluded.parquet of its stage."
         )
-        yield TableBlock("exclusions", caption, excluded, EXCLUDED_COLUMNS)
+        shown = excluded.assign(advice=excluded["advice"].map(wording.plain, na_action="ignore"))
+        yield TableBlock("exclusions", caption, excluded, EXCLUDED_COLUMNS, shown=shown)
     tests = {name: results.table(ingested.leave_out(name)) for name in results.sources}
     if tests := {name: table for name, table in tests.items() if len(table)}:
         caption = "The error of daily weather at a station, when it is made from the other stations alone."
@@ -139,13 +140,13 @@ def _summary_statistics(results: Results) -> Iterator[Block]:
     else:
         values = _yield_and_weather(results, model, panel)
         units = [results.unit, *(wording.unit_of(it) for it in values.columns[1:])]
-    within = values - values.groupby(panel["region"]).transform("mean")
-    statistics = {"mean": values.mean(), "sd": values.std(), "sd_within": within.std().where(within.any())}
+    within, several = values - values.groupby(panel["region"]).transform("mean"), panel["region"].nunique() > 1
+    statistics = {"mean": values.mean(), "sd": values.std(), "sd_within": within.std().where(within.any() & several)}
     statistics |= {"least": values.min(), "greatest": values.max()}
     rows = pd.DataFrame({"unit": units, "rows": len(panel)} | statistics).rename_axis("term").reset_index()
     digits = {name: [cell(it, ",.0f" if abs(it) >= 1000 else "z.4g") for it in rows[name]] for name in statistics}
     what = "rows" if results.family(model).validated else "differences"
-    caption = f"Summary statistics of the {what} that {model} is fitted to, unweighted."
+    caption = f"Summary statistics of the {what} that `{model}` is fitted to, unweighted."
     folded = len(rows) > regressions.OPEN_TERMS
     yield TableBlock("summary-statistics", caption, rows, STATISTICS, folded, rows.assign(**digits).where(rows.notna()))
 

@@ -61,13 +61,13 @@ def blocks(results: Results) -> Iterator[Block]:
     answers = [*outlook.findings(results), *projections.findings(results)]
     for model in results.weather_models:
         if finding := results.facts(model).get("finding"):
-            answers.append(Answer("", f"What the model {model} finds", finding))
+            answers.append(Answer("", f"What the model `{model}` finds", finding))
     yield from answers
     if contest and contest.gain > 0:
         if not _other_advantages(results, results.best, contest.baseline):
             yield _role_of_weather(results, contest)
         elif not answers:
-            text = f"On held-out years the model {results.best} beats {contest.baseline}, perhaps not by weather alone."
+            text = f"On held-out years `{results.best}` beats `{contest.baseline}`, perhaps not by weather alone."
             yield Answer(f"{contest.gain:.0%}", "How much smaller the model's errors are than the baseline's", text)
     yield Heading("What these numbers rest on")
     for model in dict.fromkeys([results.best, *results.headlines.values()]):
@@ -94,7 +94,7 @@ def _contest(results: Results, model: str) -> Contest | None:
 
 def _failure(results: Results) -> Answer:
     best = results.best
-    verdict = "No weather model predicts" if best == results.ranked[0] else f"The model {best} does not predict"
+    verdict = "No weather model predicts" if best == results.ranked[0] else f"The model `{best}` does not predict"
     text = "The baseline knows only the trend. These data give no ground to trust the effects of weather that follow."
     return Answer("Caution", f"{verdict} better than the baseline", text)
 
@@ -106,7 +106,7 @@ def _role_of_weather(results: Results, contest: Contest) -> Answer:
     about = max(left, key=left.__getitem__)
     share = 1 - left[about] ** 2
     text = (
-        f"In years that the model {results.best} had not seen, the season's weather explains {share:.0%} of the "
+        f"In years that the model `{results.best}` had not seen, the season's weather explains {share:.0%} of the "
         f"variance of {'log ' * results.in_logs}yields about their {about}."
     )
     text += " That is little, so take its effects of weather with caution." * (share < LITTLE_SKILL)
@@ -120,20 +120,20 @@ def _basis(results: Results, model: str) -> Iterator[Note]:
     season = wording.season(required(results.study.exposure, "exposure").season)
     yield Note(
         "Model",
-        f"{model} is fitted to {sample} from {counted(facts['regions'], 'region')}, {facts['years'][0]} to "
+        f"`{model}` is fitted to {sample} from {counted(facts['regions'], 'region')}, {facts['years'][0]} to "
         f"{facts['years'][-1]}, with the weather of the season ({season}). Its form: {wording.model(settings)}.",
     )
     if results.family(model).validated:
         yield Note("Accuracy", _accuracy(results, model))
         yield Note("Intervals", _calibration(results, model))
     else:
-        yield Note("Accuracy", f"{model} is {NOT_VALIDATED}: it does not predict single years.")
+        yield Note("Accuracy", f"`{model}` is {NOT_VALIDATED}: it does not predict single years.")
     if settings.years or settings.keep:
-        yield Note("Caution", f"{model} speaks for part of the study only.")
-    yield from (Note("Caution", f"For {model}, {loss}.") for loss in facts.get("losses", ()))
+        yield Note("Caution", f"`{model}` speaks for part of the study only.")
+    yield from (Note("Caution", f"For `{model}`, {loss}.") for loss in facts.get("losses", ()))
     if left_out := results.left_out_terms(model):
         terms = listing(map(wording.term, left_out))
-        yield Note("Caution", f"{model} leaves out {terms}, whose effect these data cannot estimate.")
+        yield Note("Caution", f"`{model}` leaves out {terms}, whose effect these data cannot estimate.")
 
 
 def _accuracy(results: Results, model: str) -> str:
@@ -141,17 +141,17 @@ def _accuracy(results: Results, model: str) -> str:
     contest = _contest(results, model)
     wins = contest and contest.gain > 0 and len(results.weather_models) > 1 and model == results.ranked[0]
     text = (
-        f"On years that it had not seen ({wording.validation(results.study.validation)}), {model} "
+        f"On years that it had not seen ({wording.validation(results.study.validation)}), `{model}` "
         f"{'predicts best, with' if wins else 'has'} a root mean squared error of {error:.3g} "
         + (f"in log yield, or about {error:.0%} of a region's yield." if results.in_logs else f"{results.unit}.")
     )
     if contest:
         text += (
             f" That is {abs(contest.gain):.1%} {'below' if contest.gain > 0 else 'above'} the "
-            f"{contest.baseline_error:.3g} of {contest.baseline}, which knows no weather"
+            f"{contest.baseline_error:.3g} of `{contest.baseline}`, which knows no weather"
         )
         if f"{contest.error:.3g}" != f"{error:.3g}":
-            text += f" (on the rows that the two share, where {model} has {contest.error:.3g})"
+            text += f" (on the rows that the two share, where `{model}` has {contest.error:.3g})"
         text += "."
         if contest.gain > 0 and (advantages := _other_advantages(results, model, contest.baseline)):
             text += f" Not all of that gain need come from weather, given {wording.joined(advantages)}."
@@ -185,14 +185,14 @@ def _warming_cautions(results: Results) -> Iterator[str]:
     for model in dict.fromkeys([results.best, *sorted(chosen)]) if chosen else ():
         if model in set(results.summary["model"]) and (why := results.unsafe_for_warming(model)):
             verb = "may misjudge warming" if model in chosen else "is passed over for warming"
-            yield f"{model} {verb}: {why}."
+            yield f"`{model}` {verb}: {why}."
 
 
 def _calibration(results: Results, model: str) -> str:
     scores = results.scores.models.set_index("model").loc[model]
     sentence = (
         "A 95% interval should hold the truth 19 times in 20. "
-        f"Those of {model} hold {scores['coverage']:.0%} of {counted(int(scores['rows']), 'held-out yield')}"
+        f"Those of `{model}` hold {scores['coverage']:.0%} of {counted(int(scores['rows']), 'held-out yield')}"
     )
     if scores["rows"] > scores["totals"]:
         sentence += (

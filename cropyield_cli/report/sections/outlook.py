@@ -26,10 +26,10 @@ RECORD_COLUMNS = {
     "model": ("Model", ""),
     "date": ("Forecast on", ""),
     "error_pct": ("Error (%)", ".1f"),
-    "bias_pct": ("Bias (%)", "+.1f"),
+    "bias_pct": ("Bias (%)", "+z.1f"),
     "half_width_pct": ("Interval (± %)", ".1f"),
     "held": ("Years inside it", "d"),
-    "years": ("Of", "d"),
+    "years": ("Years tested", "d"),
 }
 
 
@@ -58,9 +58,9 @@ def findings(results: Results) -> Iterator[Block]:
         last, benchmark = own.iloc[-1], record[record["model"] == results.study.benchmark()]
         text = (
             f"In {counted(last['years'], 'held-out year')}, forecasts of the mean {results.crop_yield} by the model "
-            f"{results.best} had a root mean squared error of {errors}."
+            f"`{results.best}` had a root mean squared error of {errors}."
         )
-        text += "".join(f" That of {it.model} was {it.error_pct:.1f}%." for it in benchmark.tail(1).itertuples())
+        text += "".join(f" That of `{it.model}` was {it.error_pct:.1f}%." for it in benchmark.tail(1).itertuples())
         title = f"The error of forecasts made on {last['date']}"
         yield Answer(f"{last['error_pct']:.1f}%", title, text + LATER_YEARS * _sees_later_years(results))
 
@@ -94,7 +94,7 @@ def _headline(results: Results, model: str) -> str:
     text = (
         f"For {total['year']}, with {total['observed_share']:.0%} of the season observed"
         + (f" (to {_day(total['as_of'])})" if pd.notna(total["as_of"]) and total["observed_share"] < 1 else "")
-        + f", the model {model} expects a mean yield of {amount(total['predicted'])} {results.unit} "
+        + f", the model `{model}` expects a mean yield of {amount(total['predicted'])} {results.unit} "
         f"(95% interval {amount(total['lower'])} to {amount(total['upper'])})."
     )
     if total["reported_share"] > 0:
@@ -188,8 +188,8 @@ def _tables(results: Results, model: str) -> dict[str, TableBlock]:
         "production": (f"Production ({stamp['units']['production']})", ",.0f"),
         "production_lower": ("2.5%", ",.0f"),
         "production_upper": ("97.5%", ",.0f"),
-        "from_last_year_pct": ("Vs last year (%)", "+.1f"),
-        "from_five_year_mean_pct": ("Vs 5-year mean (%)", "+.1f"),
+        "from_last_year_pct": ("Vs last year (%)", "+z.1f"),
+        "from_five_year_mean_pct": ("Vs 5-year mean (%)", "+z.1f"),
         "poor_harvest_probability": ("Poor harvest", ".0%"),
         "observed_share": ("Season seen", ".0%"),
     }
@@ -204,8 +204,10 @@ def _tables(results: Results, model: str) -> dict[str, TableBlock]:
     groups, regions = map(results.with_group_names, (results.of_model(model, "outlook_groups"), regions))
     tables = {"Total": TableBlock("outlook", caption, totals, columns)}
     if len(groups) > groups["year"].nunique():
-        tables["Groups"] = TableBlock("outlook-by-group", f"The outlook by group, from {model}.", groups, columns)
-    by_region = TableBlock("outlook-by-region", f"The outlook by region, from {model}.", regions, columns, folded=True)
+        tables["Groups"] = TableBlock("outlook-by-group", f"The outlook by group, from `{model}`.", groups, columns)
+    by_region = TableBlock(
+        "outlook-by-region", f"The outlook by region, from `{model}`.", regions, columns, folded=True
+    )
     return tables | {"Regions": by_region}
 
 
@@ -244,7 +246,9 @@ def _record_on(results: Results, model: str, day: Any) -> str:
     record = _record(results)
     nearest = record[record["as_of"] == reached[-1]].set_index("model")
     own, benchmark = nearest.loc[model], results.study.benchmark()
-    beside = f" ({benchmark}: {nearest['error_pct'][benchmark]:.1f}%)" if benchmark in nearest.index.drop(model) else ""
+    beside = (
+        f" (`{benchmark}`: {nearest['error_pct'][benchmark]:.1f}%)" if benchmark in nearest.index.drop(model) else ""
+    )
     return (
         f" Its forecasts from {own['date']} in {counted(own['years'], 'held-out year')} had a root mean squared error "
         f"of {own['error_pct']:.1f}%{beside}, and the interval held in {own['held']}."

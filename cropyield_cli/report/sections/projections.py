@@ -17,9 +17,9 @@ from cropyield_cli.report.tables import TableBlock, labels, stacked
 from cropyield_cli.report.wording import capitalised, counted, joined, signed
 
 NAMES = {"scenario": ("Scenario", ""), "model": ("Model", "")}
-CHANGE = {"change_pct": ("Change (%)", "+.1f"), "lower_pct": ("2.5%", "+.1f"), "upper_pct": ("97.5%", "+.1f")}
+CHANGE = {"change_pct": ("Change (%)", "+z.1f"), "lower_pct": ("2.5%", "+z.1f"), "upper_pct": ("97.5%", "+z.1f")}
 SHARES = {"losing_share": ("Regions that lose", ".0%"), "extrapolated_share": ("Outside the data", ".1%")}
-LOGS = {"log_change": ("Mean log change", "+.3f"), "log_lower": ("2.5%", "+.3f"), "log_upper": ("97.5%", "+.3f")}
+LOGS = {"log_change": ("Mean log change", "+z.3f"), "log_lower": ("2.5%", "+z.3f"), "log_upper": ("97.5%", "+z.3f")}
 TERMS = {"baseline": ("Compared with", ""), "held_fixed": ("Held fixed", ""), "notes": ("Notes", "")}
 RISK_COLUMNS = NAMES | {
     "loss_pct": ("Loss (%)", "d"),
@@ -32,7 +32,7 @@ MOST_OPEN_ROWS = 30
 RARE_COLUMNS = {
     "floored_share": ("Floored at zero", ".1%"),
     "missing_share": ("Seasons missing", ".1%"),
-    "season_shift_days": ("Season shift (days)", "+.0f"),
+    "season_shift_days": ("Season shift (days)", "+z.0f"),
 }
 
 
@@ -45,12 +45,13 @@ def blocks(results: Results) -> Iterator[Block]:
     yield (
         "A change compares the expected yield under a scenario with that under the baseline's weather, at one year's "
         "technology. Its interval spans the fitted parameters and any climate models, not the luck of a single year. "
-        f"Regions are weighted {stamp['weighting']}. “Outside the data” is the share of seasons with some weather "
-        "beyond the range that the model was fitted to."
+        "“Outside the data” is the share of seasons with some weather beyond the range that the model was fitted to."
+        + f" Regions are weighted {stamp['weighting']}."
+        * (len(results.regions) > 1)
     )
     drawing = figures.across_models(summary, study.truth.change_pct if study.truth else {})
     yield Figure("changes", "The change under each scenario in every model, with 95% intervals.", drawing)
-    production = {"production_change": (f"Production ({stamp['units']['production_change']})", "+,.0f")}
+    production = {"production_change": (f"Change in production ({stamp['units']['production_change']})", "+z,.0f")}
     rare = {name: it for name, it in RARE_COLUMNS.items() if summary[name].abs().max() > 1e-9}
     rare |= {"used_share": ("Area covered", ".0%")} if summary["used_share"].min() < 0.995 else {}
     columns = NAMES | CHANGE | production | SHARES | rare
@@ -98,7 +99,7 @@ def assumptions(results: Results) -> Iterator[Note]:
     for model in results.models if results.study.scenarios else ():
         if predictors := results.study.needs_of(model).predictors:
             why = f"weather acts through {joined(predictors)}, which no scenario moves"
-            yield Note("Caution", f"{model} forecasts and does not project: {why}.")
+            yield Note("Caution", f"`{model}` forecasts and does not project: {why}.")
 
 
 def _always_held(results: Results) -> list[str]:
@@ -108,12 +109,12 @@ def _always_held(results: Results) -> list[str]:
 
 def _finding(results: Results, scenario: str, rows: pd.DataFrame) -> Iterator[str]:
     model, settings = results.headlines[scenario], results.study.scenarios[scenario]
-    row, opening = rows.loc[model], f"Under {scenario}"
+    row, opening = rows.loc[model], f"Under `{scenario}`"
     if pd.isna(row["change_pct"]):
-        yield f"{opening}, the model {model} gives no answer: {row['notes']}."
+        yield f"{opening}, the model `{model}` gives no answer: {row['notes']}."
         return
     yield (
-        f"{opening}, the model {model} expects the {results.crop_yield} to change by {signed(row['change_pct'])}% "
+        f"{opening}, the model `{model}` expects the {results.crop_yield} to change by {signed(row['change_pct'])}% "
         f"(95% interval {signed(row['lower_pct'])}% to {signed(row['upper_pct'])}%), against {row['baseline']}."
     )
     if row["notes"]:
@@ -124,7 +125,8 @@ def _finding(results: Results, scenario: str, rows: pd.DataFrame) -> Iterator[st
         yield "The interval holds both a gain and a loss."
     same_regions = [it for it in rows.index if results.study.models[it].keep == results.study.models[model].keep]
     if len(changes := rows.loc[same_regions, "change_pct"].dropna()) > 1:
-        yield f"The study's {len(changes)} models range from {signed(changes.min())}% to {signed(changes.max())}%."
+        models = f"study's {len(changes)} models" if len(changes) == len(rows) else f"{len(changes)} comparable models"
+        yield f"The {models} range from {signed(changes.min())}% to {signed(changes.max())}%."
     for risk in results.projected(scenario, "risk").itertuples():
         if risk.loss_pct == 20 and abs(risk.scenario - risk.baseline) >= 0.01:
             chances = f"from {risk.baseline:.0%} to {risk.scenario:.0%}"
@@ -144,18 +146,21 @@ def _risks(results: Results) -> Iterator[Block]:
         return
     caption = (
         "The chance that a year's total falls so far below the baseline's mean, from its weather and other shocks, in "
-        f"the model {joined(dict.fromkeys(results.headlines[it] for it in spoken))}."
+        f"the model {wording.named(dict.fromkeys(results.headlines[it] for it in spoken))}."
     )
     yield Figure("risk", caption, figures.risks(spoken))
     tables = {name: stacked(results.by_projection(name, "risk")) for name in results.scenarios}
     rows = stacked({name: it.rename(columns={"scenario": "under_scenario"}) for name, it in tables.items()}, "scenario")
-    yield TableBlock("risk", "The chance of a poor year in every model.", rows, RISK_COLUMNS, folded=True)
+    caption = "The chance of a poor year in every model."
+    if lacking := dict.fromkeys(rows["model"][rows["baseline"].isna()]):
+        caption += f" There is none from {wording.named(lacking)}, whose slopes are those of a lasting change."
+    yield TableBlock("risk", caption, rows, RISK_COLUMNS, folded=True)
 
 
 def _by_group(results: Results, production: dict[str, tuple[str, str]]) -> Iterator[Block]:
     groups = results.with_group_names(results.projections("groups"))
     if groups["group"].nunique() > 1:
-        ends = {"production_lower": ("2.5%", "+,.0f"), "production_upper": ("97.5%", "+,.0f")}
+        ends = {"production_lower": ("2.5%", "+z,.0f"), "production_upper": ("97.5%", "+z,.0f")}
         columns = NAMES | {"group_name": ("State" if results.state_names else "Group", "")} | CHANGE | production | ends
         spoken = groups[groups["model"] == groups["scenario"].map(results.headlines)]
         caption = "Projected changes by group." + " The CSV file has every model." * (len(spoken) < len(groups))
@@ -164,12 +169,17 @@ def _by_group(results: Results, production: dict[str, tuple[str, str]]) -> Itera
 
 
 def _by_region(results: Results) -> Iterator[Block]:
+    rows = results.projections("regions").join(results.regions["name"], on="region")
     for scenario in results.scenarios:
         tables = islice(results.by_projection(scenario, "regions").items(), MOST_PANELS)
         changes = {model: it.set_index("region")["change_pct"] for model, it in tables}
-        caption = f"The change in each region under {scenario}: {wording.scenario(results.study.scenarios[scenario])}."
-        yield Figure(f"map-{scenario}", caption, maps(results.map, changes, figures.CHANGE))
-    rows = results.projections("regions").join(results.regions["name"], on="region")
+        caption = (
+            f"The change in each region under `{scenario}`: {wording.scenario(results.study.scenarios[scenario])}."
+        )
+        caption += " All scenarios share one scale." * (len(results.scenarios) > 1)
+        yield Figure(
+            f"map-{scenario}", caption, maps(results.map, changes, figures.CHANGE, spanning=rows["change_pct"])
+        )
     caption = "Projected changes by region, in every model."
     yield TableBlock("changes-by-region", caption, rows, REGION_COLUMNS, folded=True)
 

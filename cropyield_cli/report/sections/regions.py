@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from cropyield_cli.report import wording
@@ -15,7 +16,6 @@ from cropyield_cli.report.states import state_of_counties
 from cropyield_cli.report.tables import TableBlock, formatted
 
 RECENT_YEARS = 5
-UNBROKEN_TO = "\u00a0to\u00a0"
 
 
 class Measure(NamedTuple):
@@ -35,19 +35,21 @@ def blocks(results: Results) -> Iterator[Block]:
         return
     recent, forecasts, changes = _recent_yields(results), list(_forecasts(results)), list(_changes(results))
     measures, names = [*forecasts, *changes, recent], _names(results)
+    names = names.iloc[np.argsort(~names.index.isin(recent.values.index), kind="stable")]
     texts = {it.heading: _written(it, names.index) for it in measures}
     lead = (forecasts * results.season_under_way or changes or forecasts or [recent])[0]
     hints = [f"{', '.join(name)}: {text}" for name, text in zip(names.to_numpy(), texts[lead.heading], strict=True)]
     links = pd.DataFrame({"anchor": [f"regions-{row}" for row in range(len(names))], "text": hints}, names.index)
     yield Figure(
         "regions",
-        "Point at a region for its name, or choose it to go to its row below. Grey regions have no figure."
+        "Point at a region for its name, or choose it to go to its row below."
+        + " Grey regions have no figure." * bool(lead.mapped.reindex(results.map.ids).isna().any())
         + " Each region is known only as a point, and is drawn as the area around it." * results.map.from_points,
         maps(results.map, {lead.title: lead.mapped}, lead.scale, links=links),
     )
     caption = (
-        "Every region, in order of name; your browser's search finds one. The recent yield is the mean of its last "
-        f"{RECENT_YEARS} harvests on record."
+        f"Every region, in order of name{', with those that have no yields last' * (len(recent.values) < len(names))}; "
+        f"your browser's search finds one. The recent yield is the mean of its last {RECENT_YEARS} harvests on record."
         + " Under each scenario is the change in expected yield." * bool(changes)
         + " In brackets are 95% intervals." * (len(measures) > 1)
     )
@@ -76,23 +78,22 @@ def _names(results: Results) -> pd.DataFrame:
 
 def _written(measure: Measure, regions: pd.Index) -> list[str]:
     value, *ends = (formatted(column, measure.form) for _, column in measure.values.reindex(regions).items())
-    return [
-        f"{it} ({UNBROKEN_TO.join(own)})" if own and it != "–" else it for it, *own in zip(value, *ends, strict=True)
-    ]
+    return [f"{it}\n({' to '.join(own)})" if own and it != "–" else it for it, *own in zip(value, *ends, strict=True)]
 
 
 def _recent_yields(results: Results) -> Measure:
     means = results.yields.sort_values("year").groupby("region").tail(RECENT_YEARS).groupby("region")["yield"].mean()
     relative, scale = 100 * (means / means.mean() - 1), "Difference from the mean of all regions (%)"
     heading = f"Recent yield ({results.unit})"
-    return Measure(heading, means.to_frame("recent_yield"), results.yield_form, relative, heading, scale)
+    return Measure(heading, means.to_frame("recent_yield"), results.yield_form, relative, "Recent yield", scale)
 
 
 def _forecasts(results: Results) -> Iterator[Measure]:
     if len(rows := outlook.by_region(results)):
-        heading = f"Expected in {rows['year'].iloc[0]} ({results.unit})"
+        year = rows["year"].iloc[0]
+        heading, title = f"Expected in {year} ({results.unit})", f"The yield expected in {year}"
         values, scale = rows[["predicted", "lower", "upper"]], "Difference from the trend (%)"
-        yield Measure(heading, values, results.yield_form, rows["from_trend_pct"], heading, scale)
+        yield Measure(heading, values, results.yield_form, rows["from_trend_pct"], title, scale)
 
 
 def _changes(results: Results) -> Iterator[Measure]:

@@ -37,7 +37,7 @@ def blocks(results: Results) -> Iterator[Block]:
         pairs = [_estimate_and_error(values, model, term in results.left_out_terms(model)) for model in tables]
         label = term if factor == 1 else f"{term} / {factor:,}"
         shown += [[label, *(it for it, _ in pairs)], ["", *(it for _, it in pairs)]]
-    about = pd.DataFrame({model: _about(results, model) for model in tables}, dtype=object)
+    about = pd.DataFrame({model: _about(results, model) for model in tables}, dtype=object).dropna(how="all")
     saved += [[label, None, None, *row] for label, *row in about.itertuples()]
     forms = {"N": ",d", "Regions": ",d", "R²": ".3f"}
     shown += [[label, *(cell(it, forms.get(label, "")) for it in row)] for label, *row in about.itertuples()]

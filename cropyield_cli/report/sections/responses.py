@@ -22,6 +22,7 @@ RARE_DAYS = 0.01
 """A season. Temperatures that are rarer than this, with all beyond them, are beyond the data."""
 WIDEST_REFERENCE = 5
 """Degrees. A longer stretch of a curve that has no interval is not the reference bin."""
+HEAT_TITLES = {"gdd": "Growing degree days (gdd)", "edd": "Extreme degree days (edd)"}
 NO_PERIOD = " A period without a point was not estimated."
 INTERVAL = {"lower": ("2.5%", ".3g"), "upper": ("97.5%", ".3g")}
 COEFFICIENT_COLUMNS = labels("model", "term", "per") | {
@@ -55,7 +56,7 @@ def blocks(results: Results) -> Iterator[Block]:
     yield from _by_period(results, models)
     yield from _causes(results, models)
     for model, table in islice(results.by_model("trends", models).items(), 1):
-        caption = f"The trend in the model {model}: what yields gained with the weather held fixed" + (
+        caption = f"The trend in the model `{model}`: what yields gained with the weather held fixed" + (
             ", by group." if table["group"].nunique() > 1 else "."
         )
         named = table.replace({"group": results.state_names})
@@ -110,7 +111,9 @@ def _gloss(unit: str) -> str:
 
 
 def _band(curves: dict[str, pd.DataFrame]) -> str:
-    return "Shading is the 95% interval" + ("." if len(curves) <= figures.MOST_BANDS else f" of {next(iter(curves))}.")
+    return "Shading is the 95% interval" + (
+        "." if len(curves) <= figures.MOST_BANDS else f" of `{next(iter(curves))}`."
+    )
 
 
 def _by_period(results: Results, models: list[str]) -> Iterator[Block]:
@@ -121,11 +124,13 @@ def _by_period(results: Results, models: list[str]) -> Iterator[Block]:
         model = min(tables, key=lambda name: "inclusion" not in results.of_model(name, "coefficients"))
         table, periods = _in_season_order(results, model, tables[model])
         panels = {
-            str(term): {f"Rain at its {level}th percentile": it for level, it in rows.groupby("rain_percentile")}
+            HEAT_TITLES[str(term)]: {
+                f"Rain at its {level}th percentile": it for level, it in rows.groupby("rain_percentile")
+            }
             for term, rows in table.groupby("term", sort=False)
         }
         caption = (
-            f"The effect in {model} of one more degree day, by period, in a dry and a wet one, with 95% intervals."
+            f"The effect in `{model}` of one more degree day, by period, in a dry and a wet one, with 95% intervals."
         )
         drawing = figures.by_period(panels, periods, f"{results.effect_unit(model)} per °C day")
         yield Figure("marginal-effects", caption + NO_PERIOD, drawing)
@@ -138,7 +143,7 @@ def _by_period(results: Results, models: list[str]) -> Iterator[Block]:
             f"{str(cause).capitalize()}, per {per}": {"": rows}
             for (cause, per), rows in table.groupby(["cause", "per"], sort=False)
         }
-        caption = f"When in the season the weather matters, in {model}, with 95% intervals.{NO_PERIOD}{_gloss(unit)}"
+        caption = f"When in the season the weather matters, in `{model}`, with 95% intervals.{NO_PERIOD}{_gloss(unit)}"
         yield Figure("sensitivity", caption, figures.by_period(panels, periods, unit))
 
 
@@ -161,7 +166,7 @@ def _causes(results: Results, models: list[str]) -> Iterator[Block]:
         effects, unit = effects.loc[:, effects.any()], results.effect_unit(model)
         totals = effects.sum(axis=1)
         if len(worst := effects.loc[totals[totals < 0].nsmallest(WORST_YEARS).index.sort_values()]):
-            caption = f"The worst harvests, and the causes that {model} puts their loss down to.{_gloss(unit)}"
+            caption = f"The worst harvests, and the causes that `{model}` puts their loss down to.{_gloss(unit)}"
             yield Figure("causes", caption, figures.causes(worst, unit))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cropyield_cli.artifacts.shares import NEARLY_ALL
 from cropyield_cli.report import wording
-from cropyield_cli.report.blocks import Block, Figure
+from cropyield_cli.report.blocks import Block, Figure, Note
 from cropyield_cli.report.figures import validation as figures
 from cropyield_cli.report.figures.maps import maps
 from cropyield_cli.report.results import MOST_PANELS, Results
@@ -22,7 +22,7 @@ def blocks(results: Results) -> Iterator[Block]:
     study = results.study
     yield (
         f"Models are tested on years that they have not seen: {wording.validation(study.validation)}. All that is "
-        f"learnt from yields is learnt again in each fold. Skill is the share of {study.benchmark()}'s squared error "
+        f"learnt from yields is learnt again in each fold. Skill is the share of `{study.benchmark()}`'s squared error "
         "that a model removes, and R² that of the yields' variance. The region mean predicts each region's plain mean "
         "over the training years. CRPS scores the whole predictive distribution, and less is better."
     )
@@ -42,7 +42,7 @@ def _scores(results: Results) -> Iterator[Block]:
     ]
     if (table["used_share"] < NEARLY_ALL).any():
         columns["used_share"] = ("Share of the study", ".0%")
-    notes = "".join(f" {it.model} is {it.note}." for it in table.dropna(subset="note").itertuples())
+    notes = "".join(f" `{it.model}` is {it.note}." for it in table.dropna(subset="note").itertuples())
     folds = " MAPE, CRPS and the yields in their interval are means over folds." if study.validation.folds else ""
     yield TableBlock("scores", f"Scores of all held-out yields together.{folds}{notes}", table, columns)
     caption = f"Further scores{', as means over folds' if study.validation.folds else ''}."
@@ -53,7 +53,7 @@ def _scores(results: Results) -> Iterator[Block]:
             " MAPE (log) divides by log yield, so it depends on the unit: it serves only for comparison with papers."
         )
     by_fold |= {
-        "bias_log": ("Bias (log)", "+.3f"),
+        "bias_log": ("Bias (log)", "+z.3f"),
         "rmse": (f"RMSE ({unit})", "#.4g"),
         "correlation": ("Correlation", ".3f"),
     }
@@ -73,7 +73,8 @@ def _held_out(results: Results, totals: dict[str, pd.DataFrame]) -> Iterator[Blo
     weighting = results.fits[drawn[0]].stamp("totals")["weighting"]
     yield Figure(
         "held-out-years",
-        f"The mean yield of each held-out year against its prediction. Regions are weighted {weighting}.",
+        "The mean yield of each held-out year against its prediction."
+        + f" Regions are weighted {weighting}." * (len(results.regions) > 1),
         figures.predicted_totals({model: totals[model] for model in drawn}, unit),
     )
     by_year = labels("model") | {
@@ -81,7 +82,7 @@ def _held_out(results: Results, totals: dict[str, pd.DataFrame]) -> Iterator[Blo
         "rmse": (f"RMSE ({unit})", ".3g"),
         "morans_i": ("Moran's I", ".2f"),
     }
-    caption = "The error in each held-out year, and its spatial autocorrelation."
+    caption = f"The error in each held-out year{', and its spatial autocorrelation' * (len(results.regions) > 1)}."
     yield TableBlock("errors-by-year", caption, stacked(totals), by_year, folded=True)
     if len(results.regions) > 1:
         predictions = results.by_model("predictions", drawn)
@@ -120,7 +121,7 @@ def _residual_maps(results: Results, tested: dict[str, pd.DataFrame]) -> Iterato
         missed = (rows["observed"] - rows["predicted"]).set_axis(rows["region"])
         errors |= {f"{model}, {year}": missed[rows["year"].to_numpy() == year] for year in years}
     which = (
-        "each held-out year" if len(years) == len(totals) else f"the {len(years)} years that {models[0]} missed most"
+        "each held-out year" if len(years) == len(totals) else f"the {len(years)} years that `{models[0]}` missed most"
     )
     drawing = maps(
         results.map, errors, f"Observed less predicted yield ({results.unit})", most_columns=max(len(years), 2)
@@ -141,6 +142,6 @@ def _diagnostics(results: Results) -> Iterator[Block]:
     if len(found := found.dropna(subset=list(columns), how="all")):
         caption = "What each fit to all years chose, and its diagnostics."
         yield TableBlock("diagnostics", caption, found, labels("model") | columns)
-    for model in results.models:
-        if warnings := results.facts(model)["warnings"]:
-            yield f"Warnings for {model}: {'; '.join(it.rstrip('.') for it in warnings)}."
+    warned = [(model, it.rstrip(".")) for model in results.models for it in results.facts(model)["warnings"]]
+    for warning in dict.fromkeys(it for _, it in warned):
+        yield Note("Warning", f"For {wording.named(model for model, it in warned if it == warning)}: {warning}.")
