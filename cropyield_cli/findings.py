@@ -1,7 +1,6 @@
 """The one channel for whatever is left out, changed or assumed: to the terminal, `excluded.parquet` and the report."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, SupportsInt
 
 from cropyield_cli.errors import listing
@@ -56,16 +55,6 @@ class Findings:
         ]
         columns = (pd.array([row[at] for row in rows], kind) for at, kind in enumerate(COLUMNS.values()))
         return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
-
-
-def gather(parts: Iterable["pd.DataFrame"]) -> "pd.DataFrame":
-    """One table with every column, in which findings that are alike are added up."""
-    import pandas as pd
-
-    whole = [part.reindex(columns=list(COLUMNS)).astype(COLUMNS) for part in parts] or [Findings().table()]
-    table = pd.concat(whole, ignore_index=True).fillna({"count": 1, "warning": False})
-    alike = [it for it in COLUMNS if it != "count"]
-    return table.groupby(alike, dropna=False, sort=False, as_index=False)["count"].sum()[list(COLUMNS)]
 
 
 def announce(source: str, findings: "pd.DataFrame") -> None:

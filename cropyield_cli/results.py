@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from cropyield_cli.artifacts.scores import terminal_text
+from cropyield_cli.artifacts.fits import SavedFit
+from cropyield_cli.artifacts.projections import SUMMARY
+from cropyield_cli.artifacts.report import PAGE
+from cropyield_cli.artifacts.scores import Scores, terminal_text
 from cropyield_cli.artifacts.shares import NEARLY_ALL
 from cropyield_cli.store.draft import read_table
 from cropyield_cli.store.job import Job
@@ -26,17 +29,16 @@ def print_results(job: Job, stages: Sequence[str]) -> None:
         if outlooks := list(_outlooks(job)):
             _print_table("Outlook for the mean yield, with its 95% interval", pd.concat(outlooks), OUTLOOK)
     if "project" in stages:
-        summary = read_table(job.store.path("project/summary.parquet"))
+        summary = read_table(job.store.path(SUMMARY))
         _print_table("Change in yield, %, with its 95% interval", summary, CHANGES)
     if "report" in stages:
-        print(job.store.path("report/index.html"))
+        print(job.store.path(PAGE))
 
 
 def _outlooks(job: Job) -> Iterator[pd.DataFrame]:
     """The outlook of each model that is current, as those in the scores are."""
-    for model in read_table(job.store.path("fit/scores.parquet"), columns=["model"])["model"]:
-        path = job.store.path(f"fit/{model}/outlook_totals.parquet")
-        if path.exists() and len(table := read_table(path)):
+    for model in Scores.read(job.store).models["model"]:
+        if len(table := SavedFit(job.store, model).table("outlook_totals")):
             yield table.assign(model=model)
 
 

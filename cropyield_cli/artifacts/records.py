@@ -137,10 +137,6 @@ def read_predictor(store: Store, name: str, places: Places) -> pd.DataFrame:
     return _read_by_region(store, ingested.predictor(name), places)
 
 
-def read_by_region(store: Store, name: str, places: Places) -> pd.DataFrame:
-    return _read_by_region(store, f"ingest/{name}.parquet", places)
-
-
 def _read_by_region(store: Store, artifact: str, places: Places) -> pd.DataFrame:
     """One of ingest's tables, with `region` as an index into the places; empty if the study has no such table."""
     path = store.path(artifact)

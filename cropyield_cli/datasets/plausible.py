@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropyield_cli.errors import UserError
-from cropyield_cli.variables import VARIABLES
+from cropyield_cli.variables import RAIN, TMAX, VARIABLES
 
 Place = Callable[..., str]
 MISSING_CODES = (-9999.0, -9999.9, -9988.0, -999.9, -999.0, -99.9, -99.0, 999.9, 9988.0, 9999.0, 9999.9)
@@ -54,7 +54,7 @@ def check_values(
 
 def check_climate(variable: str, values: NDArray[Any], unit: str | None, where: str) -> None:
     """Refuses a (day, ...) record whose days are each possible, but not all together."""
-    if len(values) < SEASON_DAYS or variable not in ("tmax", "precip"):
+    if len(values) < SEASON_DAYS or variable not in (TMAX, RAIN):
         return
     sample = values.reshape(len(values), -1)[:, :: max(1, values[0].size // 50)]
     days = np.count_nonzero(~np.isnan(sample).all(axis=1))
@@ -62,11 +62,11 @@ def check_climate(variable: str, values: NDArray[Any], unit: str | None, where: 
         return
     highest, mean, is_year = np.nanmax(sample), np.nanmean(sample), days >= 365
     least_peak = 0.5 if is_year else 0.005  # a season may be dry; no flux per second reaches this
-    if variable == "tmax" and is_year and highest < 10 and mean < 0:
+    if variable == TMAX and is_year and highest < 10 and mean < 0:
         fault = f"no day would be warmer than {highest:.1f} °C"
-    elif variable == "precip" and is_year and mean > 40:
+    elif variable == RAIN and is_year and mean > 40:
         fault = f"an average day would have {mean:.0f} mm"
-    elif variable == "precip" and 0 < highest < least_peak:
+    elif variable == RAIN and 0 < highest < least_peak:
         fault = f"the wettest day would have {highest:.2g} mm"
     else:
         return

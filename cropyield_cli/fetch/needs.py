@@ -6,12 +6,12 @@ from datetime import date
 import pandas as pd
 
 from cropyield_cli.datasets.grids.catalogue import HISTORICAL
-from cropyield_cli.datasets.regions import read_regions
 from cropyield_cli.datasets.warming_levels import years_by_member
 from cropyield_cli.errors import listing
 from cropyield_cli.fetch.orders import FetchRequest, RegionsAbsentError, UnspecifiedError
 from cropyield_cli.findings import Findings
 from cropyield_cli.progress import log
+from cropyield_cli.regions import read_regions
 from cropyield_cli.study.base import span
 from cropyield_cli.study.exposure import SPIN_UP_DAYS
 from cropyield_cli.study.files import matches

@@ -22,6 +22,7 @@ from cropyield_cli.store.steps import Step
 from cropyield_cli.study.files import find_files
 from cropyield_cli.study.scenarios import Changes
 from cropyield_cli.study.study import required
+from cropyield_cli.variables import CORE, RAIN, TEMPERATURES, VARIABLES
 
 USUAL = {
     "member": MEMBER_NAMES,
@@ -29,7 +30,8 @@ USUAL = {
     **VARIABLE_NAMES,
     "temperature": ("temperature", "tas", "tmean", "tavg"),
 }
-UNITS = {"tmin": "degC", "tmax": "degC", "precip": "ratio"}
+UNITS = {it: "ratio" if VARIABLES[it].change == "factor" else VARIABLES[it].unit for it in CORE}
+"""Of each variable's change."""
 LEAST_BASELINE = 0.9
 MOST_YEARS_APART = 5
 Array = NDArray[np.float64]
@@ -84,18 +86,18 @@ def _read(
     usual = USUAL | {"region": (*regions.id_names[:1], *ID_NAMES[:-1], "county", "district")}
     found = table.roles(usual, settings.columns, (), f"{setting}.columns")
     when = ["date"] if "date" in found and "month" not in found else ["year", "month"]
-    heat = ["temperature"] if "temperature" in found and not found.keys() & {"tmin", "tmax"} else ["tmin", "tmax"]
-    table.roles(usual, settings.columns, [*when, *heat, "precip"], f"{setting}.columns")
+    heat = ["temperature"] if "temperature" in found and not found.keys() & TEMPERATURES else TEMPERATURES
+    table.roles(usual, settings.columns, [*when, *heat, RAIN], f"{setting}.columns")
     labels = [found[it] for it in ("member", "region", "year") if it in found]
     for cells in table.chunks([*found.values(), *keep.headings(table)], [*labels, *keep.headings(table)]):
         cells = cells.where(keep.chosen(table, cells))
         dated = ~pd.isna(cells.dates(found["date"]) if "date" in when else cells.years(found["year"]))
-        undated = cells.where(~dated).satisfy(found["precip"], lambda text: text[:1].isdigit())
+        undated = cells.where(~dated).satisfy(found[RAIN], lambda text: text[:1].isdigit())
         cells = cells.where(dated)
         rows = _months(cells, {role: found[role] for role in when})
         rows["member"] = cells.strings(found["member"]) if "member" in found else path.name.partition(".")[0]
         rows["label"] = cells.strings(found["region"]) if "region" in found else ""
-        for variable in UNITS:
+        for variable in CORE:
             rows[variable] = _values(cells, variable, found.get(variable) or found["temperature"], rows, settings)
         findings.count("no year or month", undated.sum() + rows["month"].isna().sum(), path.name, warn=True)
         yield rows.dropna(subset="month").astype({"year": int, "month": int})
@@ -117,7 +119,7 @@ def _values(cells: Cells, variable: str, heading: str, rows: pd.DataFrame, setti
     def place(row: int) -> str:
         return f"{rows['member'][row]} in {rows['year'][row]:g}-{rows['month'][row]:02g}"
 
-    if variable == "precip":
+    if variable == RAIN:
         plausible.check_values(variable, np.minimum(values, 0), unit or "any", where, place)
         return np.maximum(values, 0)
     values = units.conversion(variable, unit, where).apply(values)
@@ -157,8 +159,8 @@ def _factors(
         )
     sites, site = np.unique(rows["region"], return_inverse=True)
     first = min(rows["year"].min(), baseline[0], years[0])
-    series = np.full((max(rows["year"].max(), baseline[1], years[1]) - first + 1, len(sites), 12, len(UNITS)), np.nan)
-    series[rows["year"] - first, site, rows["month"] - 1] = rows[list(UNITS)]
+    series = np.full((max(rows["year"].max(), baseline[1], years[1]) - first + 1, len(sites), 12, len(CORE)), np.nan)
+    series[rows["year"] - first, site, rows["month"] - 1] = rows[list(CORE)]
     held = f"its values run from {rows['year'].min()} to {rows['year'].max()}"
     past, known = mean_of(series[baseline[0] - first : baseline[1] - first + 1])
     if known.min() < LEAST_BASELINE * (length := baseline[1] - baseline[0] + 1):
@@ -175,16 +177,16 @@ def _factors(
     findings.count("baseline values missing", (length - known).sum(), member)
     short = (counts < 2 * HALF_WINDOW + 1).any(axis=(1, 2, 3))
     findings.count("future years averaged over fewer than 21 years", short.sum(), member)
-    factors = future - past
-    factors[..., 2] = rain_ratio(future[..., 2], past[..., 2])
-    findings.count(f"rain ratio held at {LARGEST_RATIO:g}", (factors[..., 2] == LARGEST_RATIO).sum(), member)
+    factors, rain = future - past, CORE.index(RAIN)
+    factors[..., rain] = rain_ratio(future[..., rain], past[..., rain])
+    findings.count(f"rain ratio held at {LARGEST_RATIO:g}", (factors[..., rain] == LARGEST_RATIO).sum(), member)
     keys = pd.MultiIndex.from_product([sites, np.add(wanted, first), range(1, 13)], names=["region", "year", "month"])
-    return pd.DataFrame(factors.swapaxes(0, 1).reshape(-1, len(UNITS)), keys, list(UNITS)).reset_index()
+    return pd.DataFrame(factors.swapaxes(0, 1).reshape(-1, len(CORE)), keys, list(CORE)).reset_index()
 
 
 def _weakest(counts: np.ndarray) -> str:
     _, month, variable = np.unravel_index(counts.argmin(), counts.shape)
-    return f"{list(UNITS)[variable]} in month {month + 1}"
+    return f"{CORE[variable]} in month {month + 1}"
 
 
 def mean_of(series: Array) -> tuple[Array, NDArray[np.intp]]:

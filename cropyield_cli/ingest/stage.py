@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from cropyield_cli.artifacts import ingested
-from cropyield_cli.datasets.regions import RegionSet, read_regions
-from cropyield_cli.findings import COLUMNS, announce, gather
+from cropyield_cli.datasets.regions import RegionSet
+from cropyield_cli.findings import COLUMNS, announce
+from cropyield_cli.regions import read_regions
 from cropyield_cli.store.draft import Draft, read_table
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step
@@ -29,7 +30,6 @@ def run(job: Job) -> None:
                 if step.kind == "regions":
                     draft.table(ingested.REGIONS, regions.table, {"lon": "degrees_east", "lat": "degrees_north"})
                 findings = about_regions if step.kind == "regions" else _ingest(job, step, regions, yields, draft)
-                findings = gather([findings])
                 announce(_setting_of(step), findings)
                 draft.table(ingested.findings(step), findings)
     for step in job.of_kind("excluded"):

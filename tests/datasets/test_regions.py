@@ -10,8 +10,8 @@ import pytest
 import shapely
 from pyproj import Transformer
 
-from cropyield_cli.datasets.regions import read_regions
 from cropyield_cli.errors import UserError
+from cropyield_cli.regions import read_regions
 from cropyield_cli.study.tables import CropWeights, Regions
 
 ALBERS = Transformer.from_crs("EPSG:4326", "EPSG:5070", always_xy=True)

@@ -1,6 +1,5 @@
-"""The study's regions, from polygons or points, and the matching of other tables' labels to them."""
+"""Files of regions, and the matching of other tables' labels to their ids."""
 
 from cropyield_cli.datasets.regions.ids import RegionSet
-from cropyield_cli.datasets.regions.reader import read_regions
 
-__all__ = ["RegionSet", "read_regions"]
+__all__ = ["RegionSet"]

@@ -66,8 +66,10 @@ def stem(heading: str) -> str:
 
 def positions(labels: Iterable[str], known: Sequence[str]) -> NDArray[np.intp]:
     """The place of each label in `known`, or -1. An exact match comes first; a loose one must be the only one."""
+    if isinstance(labels, pd.Series | pd.Index):
+        codes, distinct = labels.factorize()
+        return positions(distinct.tolist(), known)[codes]
     exact, loose = _places(tuple(known))
-    labels = labels.tolist() if isinstance(labels, pd.Index | pd.Series) else labels  # which are slow to iterate
     return np.array([exact[it] if it in exact else loose.get(fold(it), -1) for it in labels], dtype=np.intp)
 
 

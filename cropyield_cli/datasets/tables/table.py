@@ -58,7 +58,7 @@ class Table:
     sheet: str = ""
     """Its name within a workbook or an archive."""
     known: frozenset[str] = frozenset()
-    """As in `Header`."""
+    """The expected names that its header holds, folded."""
 
     @classmethod
     def of(cls, path: Path, arrow: pa.Table, notation: Notation | None = None) -> "Table":
