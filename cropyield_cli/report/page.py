@@ -116,8 +116,7 @@ class Page:
         key = ", ".join(f"{number} stands for {word}" for word, number in stand_ins.items())
         caption += f" In the PNG and PDF files, for lack of a font, {key}." * bool(key)
         caption = self._caption("Figure", caption, report.figure, name)
-        frame = '<figure>\n<div class="scroll">{}</div>\n<figcaption>{}</figcaption>\n</figure>'
-        return html(frame, Html(drawing.svg()), caption)
+        return html("<figure>\n{}\n<figcaption>{}</figcaption>\n</figure>", Html(drawing.svg()), caption)
 
     def _table(self, table: TableBlock) -> Html:
         columns, rows = table.cells(), table.rows.assign(data="simulated") if self._simulated else table.rows

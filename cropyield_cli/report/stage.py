@@ -46,4 +46,5 @@ def _sections(results: Results) -> dict[str, Section]:
         "Data": [data.blocks],
         "Settings and provenance": [provenance.blocks],
     }
-    return {"Outlook": sections["Outlook"]} | sections if results.season_under_way else sections
+    first = "Outlook" if results.season_under_way else "Findings"
+    return {first: [findings.failure, *sections.pop(first)], **sections}

@@ -14,7 +14,7 @@ from openpyxl.utils import get_column_letter
 from cropyield_cli.report.tables import TableBlock
 from cropyield_cli.report.wording import plain
 
-NUMBER_FORMATS = {".0%": "0%", "+z.1f": "+0.0;-0.0;0.0", ".1f": "0.0", ",.0f": "#,##0", "d": "0"}
+NUMBER_FORMATS = {".0%": "0%", "+z.1f": "+0.0;-0.0;0.0", ".1f": "0.0", ",.0f": "#,##0", ",.1f": "#,##0.0", "d": "0"}
 """By the format in the page. Cells keep their full precision."""
 COLUMN_WIDTH, NOTE_WIDTH = 15, 110
 

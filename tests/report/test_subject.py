@@ -38,4 +38,4 @@ def test_the_place_is_named_only_where_it_is_clear():
     assert subject.place(study(place="the Corn Belt"), counties) == "the Corn Belt"
     assert subject.place(study(keep={"country": ["Fiji"]}), coded) == "Fiji"
     assert subject.place(study(), coded) is None
-    assert subject.position(coded) == "17° S, 179° W"
+    assert subject.position(coded) == "17°S, 179°W"

@@ -56,8 +56,6 @@ def subtitle(results: Results) -> str:
 
 def blocks(results: Results) -> Iterator[Block]:
     contest = _contest(results, results.best)
-    if contest and contest.gain <= 0:
-        yield _failure(results)
     answers = [*outlook.findings(results), *projections.findings(results)]
     for model in results.weather_models:
         if finding := results.facts(model).get("finding"):
@@ -92,11 +90,12 @@ def _contest(results: Results, model: str) -> Contest | None:
     return min((it for it in contests if it.baseline_error > 0), key=lambda it: it.gain, default=None)
 
 
-def _failure(results: Results) -> Answer:
-    best = results.best
-    verdict = "No weather model predicts" if best == results.ranked[0] else f"The model `{best}` does not predict"
-    text = "The baseline knows only the trend. These data give no ground to trust the effects of weather that follow."
-    return Answer("Caution", f"{verdict} better than the baseline", text)
+def failure(results: Results) -> Iterator[Answer]:
+    """Said before any number, if the weather does not help to predict."""
+    if (contest := _contest(results, best := results.best)) and contest.gain <= 0:
+        verdict = "No weather model predicts" if best == results.ranked[0] else f"The model `{best}` does not predict"
+        text = "The baseline knows only the trend, so these data give no ground to trust what follows on weather."
+        yield Answer("Caution", f"{verdict} better than the baseline", text)
 
 
 def _role_of_weather(results: Results, contest: Contest) -> Answer:

@@ -115,7 +115,7 @@ def _bulletin(results: Results, model: str) -> Iterator[Block]:
     yield _answer(results, model) if results.season_under_way else notes[0]
     yield from filter(None, notes[1:])
     if len(rows) > 1 and rows["from_trend_pct"].notna().any():
-        values = {str(total["year"]): rows.set_index("region")["from_trend_pct"]}
+        values = {f"The yield expected in {total['year']}": rows.set_index("region")["from_trend_pct"]}
         caption = "The yield expected in each region, against what this year would bring in the weather of past years."
         yield Figure("outlook-map", caption, maps(results.map, values, "Difference from the trend (%)"))
     if len(dates) > 1:
@@ -182,9 +182,9 @@ def _tables(results: Results, model: str) -> dict[str, TableBlock]:
         "group_name": ("State" if results.state_names else "Group", ""),
         **labels("region", "name"),
         "year": ("Year", "d"),
-        "predicted": (f"Expected ({results.unit})", "#,.4g"),
-        "lower": ("2.5%", "#,.4g"),
-        "upper": ("97.5%", "#,.4g"),
+        "predicted": (f"Expected ({results.unit})", results.yield_form),
+        "lower": ("2.5%", results.yield_form),
+        "upper": ("97.5%", results.yield_form),
         "production": (f"Production ({stamp['units']['production']})", ",.0f"),
         "production_lower": ("2.5%", ",.0f"),
         "production_upper": ("97.5%", ",.0f"),
