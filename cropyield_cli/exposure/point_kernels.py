@@ -20,7 +20,19 @@ from cropyield_cli.exposure.formulas import (
     share_above,
 )
 from cropyield_cli.exposure.kernels import Indices, Reals
-from cropyield_cli.exposure.lanes import WIDTH, Lanes, formula, least, load, most, same, store, vectorised, where
+from cropyield_cli.exposure.lanes import (
+    WIDTH,
+    Lanes,
+    formula,
+    least,
+    load,
+    most,
+    prefetch,
+    same,
+    store,
+    vectorised,
+    where,
+)
 
 SCRATCH_ROWS = 6
 
@@ -29,6 +41,13 @@ def new_scratch(days: int) -> Reals:
     """(day, row × lane), on a boundary of the processor's cache lines."""
     values = np.empty((days * SCRATCH_ROWS + 1) * WIDTH, np.float32)
     return values[-values.ctypes.data // 4 % WIDTH :][: days * SCRATCH_ROWS * WIDTH].reshape(days, SCRATCH_ROWS * WIDTH)
+
+
+@formula
+def day_of(weather: Reals, day: int, left: int) -> Lanes:
+    """Some regions' day. The processor does not foresee so long a stride, so the next regions' is asked for."""
+    prefetch(weather[day], 4 * (left + 2 * WIDTH))
+    return load(weather[day], left, weather.shape[1])
 
 
 @formula
@@ -83,8 +102,8 @@ def add_heat_and_rain(
                 continue
             present = swapped = warmth = wet = fallen = both = same(0)
             for day in range(earliest, latest):
-                inside, amount = _inside(first, stop, day), load(rain[day], left, regions)
-                night, noon = load(tmin[day], left, regions), load(tmax[day], left, regions)
+                inside, amount = _inside(first, stop, day), day_of(rain, day, left)
+                night, noon = day_of(tmin, day, left), day_of(tmax, day, left)
                 low, high, own = ordered(night, noon, inside)
                 present += own
                 swapped += where(night > noon, own, ZERO)
@@ -119,7 +138,7 @@ def add_plain(weather: Reals, start: int, begin: Indices, end: Indices, totals: 
             first, stop, earliest, latest = _period(begin[period], end[period], left, start, len(weather))
             present = amount = same(0)
             for day in range(earliest, latest):
-                inside, value = _inside(first, stop, day), load(weather[day], left, weather.shape[1])
+                inside, value = _inside(first, stop, day), day_of(weather, day, left)
                 present += where(value == value, inside, ZERO)
                 amount += where(value == value, inside * value, ZERO)
             _add(totals[0, period], left, present)
@@ -146,9 +165,9 @@ def add_water(
         sine, cosine = load(ground[0], left, regions), load(ground[1], left, regions)
         soil, opens = load(ground[2], left, regions), load(ground[3], left, regions)
         for day in range(len(tmin)):
-            fallen = load(rain[day], left, regions)
+            fallen = day_of(rain, day, left)
             own = where((fallen == fallen) & (opens < Real(start + day + 1)), ONE, ZERO)
-            low, high, own = ordered(load(tmin[day], left, regions), load(tmax[day], left, regions), own)
+            low, high, own = ordered(day_of(tmin, day, left), day_of(tmax, day, left), own)
             demand = evaporation(low, high, sine * sun[day, 0], cosine * sun[day, 1])
             after, unmet, spilt = bucket(soil, fallen, demand)
             soil = where(own > ZERO, after, soil)

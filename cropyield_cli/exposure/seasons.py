@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
-from cropyield_cli.exposure.lanes import vectorised
+from cropyield_cli.exposure.lanes import prefetch, vectorised
 from cropyield_cli.study.exposure import FALSE_START_DAYS, RAIN_SEARCH_DAYS, SPIN_UP_DAYS, start_year
 from cropyield_cli.variables import RAIN, TEMPERATURES
 
@@ -338,6 +338,10 @@ def _find_warmth(
             search.total[at], search.present[at], search.judged[at], search.first[at] = 0, 0, 1, NO_START
         for day in range(len(tmin)):
             leaving, searching = max(day - trailing, 0), 0
+            ahead = (day + 8) * tmin.strides[0] + 4 * left  # the processor does not foresee so long a stride
+            for byte in range(ahead, ahead + 4 * _TOGETHER + 1, 64):
+                prefetch(tmin, byte)
+                prefetch(tmax, byte)
             low, high, old_low, old_high = (
                 tmin[day, left:],
                 tmax[day, left:],

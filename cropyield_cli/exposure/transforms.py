@@ -11,7 +11,7 @@ from cropyield_cli.datasets.grids.calendars import month_of
 from cropyield_cli.exposure.derived import mean_saturation
 from cropyield_cli.exposure.formulas import ZERO, larger, smaller
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
-from cropyield_cli.exposure.lanes import WIDTH, load, store, vectorised, where
+from cropyield_cli.exposure.lanes import WIDTH, Lanes, formula, load, same, store, vectorised, where
 from cropyield_cli.variables import TEMPERATURES, TMAX, TMIN, variable
 
 
@@ -44,8 +44,11 @@ class Change:
         return hashlib.sha256(self.amounts.tobytes()).hexdigest()
 
     def apply(self, weather: Days, dates: Indices, region: Indices) -> Days:
-        months, month = np.unique(month_of(dates), return_inverse=True)
-        on_tmin, on_tmax, on_rain = self.amounts.take(months, axis=1).take(region, axis=2, mode="clip")
+        month, amounts = month_of(dates), self.amounts
+        if amounts.shape[2] > 1:
+            months, month = np.unique(month, return_inverse=True)
+            amounts = amounts.take(months, axis=1).take(region, axis=2)
+        on_tmin, on_tmax, on_rain = np.ascontiguousarray(amounts)
         changed = weather | {name: np.empty_like(weather[name]) for name in TEMPERATURES}
         _shift(weather[TMIN], weather[TMAX], month, on_tmin, on_tmax, changed[TMIN], changed[TMAX])
         for name, values in weather.items():
@@ -60,6 +63,11 @@ class Change:
         return changed
 
 
+@formula
+def _amount(by_entry: Reals, at: int) -> Lanes:
+    return load(by_entry, at, len(by_entry)) if len(by_entry) > 1 else same(by_entry[0])
+
+
 @vectorised
 def _shift(tmin: Reals, tmax: Reals, month: Indices, on_tmin: Reals, on_tmax: Reals, night: Reals, noon: Reals) -> None:
     """The cooler reading takes tmin's shift. A pair comes out swapped only if it went in so, and is counted later."""
@@ -67,8 +75,8 @@ def _shift(tmin: Reals, tmax: Reals, month: Indices, on_tmin: Reals, on_tmax: Re
     for day in range(len(month)):
         for at in range(0, entries, WIDTH):
             first, second = load(tmin[day], at, entries), load(tmax[day], at, entries)
-            cool = smaller(first, second) + load(on_tmin[month[day]], at, entries)
-            warm = larger(first, second) + load(on_tmax[month[day]], at, entries)
+            cool = smaller(first, second) + _amount(on_tmin[month[day]], at)
+            warm = larger(first, second) + _amount(on_tmax[month[day]], at)
             missing = ZERO * (first + cool + warm)
             low, high = smaller(cool, warm) + missing, larger(cool, warm) + missing
             store(night[day], at, entries, where(first > second, high, low))
@@ -81,4 +89,4 @@ def _scale(values: Reals, month: Indices, factors: Reals, scaled: Reals) -> None
     for day in range(len(month)):
         for at in range(0, entries, WIDTH):
             amount = larger(ZERO, load(values[day], at, entries))
-            store(scaled[day], at, entries, amount * load(factors[month[day]], at, entries))
+            store(scaled[day], at, entries, amount * _amount(factors[month[day]], at))
