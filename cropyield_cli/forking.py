@@ -9,8 +9,9 @@ from contextlib import contextmanager
 
 
 def can_fork() -> bool:
-    """Other systems' libraries, and locks that other threads hold, do not survive it."""
-    return sys.platform == "linux" and threading.active_count() == 1
+    """Other systems' libraries, and locks that other threads hold, do not survive it. And we must learn how it ends."""
+    hears_of_end = signal.getsignal(signal.SIGCHLD) == signal.SIG_DFL
+    return sys.platform == "linux" and threading.active_count() == 1 and hears_of_end
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def forked(work: Callable[[], object], meanwhile: Callable[[], object]) -> Itera
     So the child reports its own failure, and this process ends with the same status.
     """
     (is_done, say_done), (is_orphan, keep_alive) = os.pipe(), os.pipe()
-    sys.stdout.flush()
+    print(end="", flush=True)  # or both would print what is waiting
     if not (child := os.fork()):
         os.close(keep_alive)
         threading.Thread(target=lambda: os.read(is_orphan, 1) or os._exit(1), daemon=True).start()

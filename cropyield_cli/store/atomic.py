@@ -6,11 +6,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
-def flush(*paths: Path) -> None:
-    """Sends files to the disk, so that a crash of the system does not leave their names without their contents."""
-    for path in paths:
-        with suppress(FileNotFoundError), path.open("rb") as file:  # it may since have been set aside
-            os.fsync(file.fileno())
+def flush(path: Path) -> None:
+    """Sends a file to the disk, so that a crash of the system does not leave its name without its contents."""
+    with suppress(FileNotFoundError), path.open("rb") as file:  # it may since have been set aside
+        os.fsync(file.fileno())
 
 
 @contextmanager

@@ -49,8 +49,8 @@ class Store:
         self.set_aside = SetAside(self.records)
         self._is_forced = False
         self._memory: Memory = {}
-        self._flusher = ThreadPoolExecutor(1)
-        self._flushing: dict[Step, Future[None]] = {}
+        self._flusher = ThreadPoolExecutor(8)  # a file system commits the files that wait together
+        self._flushing: dict[Future[None], Step] = {}
 
     def path(self, artifact: str) -> Path:
         return self.root / artifact
@@ -85,7 +85,7 @@ class Store:
         try:
             yield
         finally:
-            failures = {step: error for step, it in self._flushing.items() if (error := it.exception())}
+            failures = {step: error for it, step in self._flushing.items() if (error := it.exception())}
             self._flushing.clear()
             for step in failures:
                 self.distrust(step)
@@ -208,7 +208,7 @@ class Store:
         """Moves a draft's files into place. While that lasts, the record says that the step is unfinished."""
         new = {path.relative_to(draft).as_posix(): path for path in sorted(draft.rglob("*")) if path.is_file()}
         if self.records.exists(step.name):  # an earlier result gives way only to one that is safely on the disk
-            flush(*new.values())
+            list(self._flusher.map(flush, new.values()))
         record = record | {"files": {name: read_fingerprint(path) for name, path in new.items()}, "unfinished": []}
         record["revision"] = _revision(self.records.get(step.name), record)
         old = self._make_room(step, record, list(new))
@@ -223,7 +223,8 @@ class Store:
             if (status := self.path(artifact).stat()).st_size > WORTH_REMEMBERING:
                 self._memory[str(self.path(artifact))] = f"{identity(status)} {record['files'][artifact]}"
         self.records.save(step.name, record)
-        self._flushing[step] = self._flusher.submit(flush, *map(self.path, new), self.records.path(step.name))
+        for path in [*map(self.path, new), self.records.path(step.name)]:
+            self._flushing[self._flusher.submit(flush, path)] = step
 
     def _make_room(self, step: Step, description: Record, artifacts: list[str]) -> list[str]:
         """Sets aside whatever a step's new files must not destroy. Returns its old files, which they may."""

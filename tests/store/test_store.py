@@ -77,6 +77,21 @@ def test_a_stop_between_any_two_renames_mixes_nothing_and_is_made_good(store, mo
     assert contents(store) == {"a": "new", "c": "new"}
 
 
+def test_a_result_that_does_not_reach_the_disk_fails_the_run_and_replaces_nothing(store, monkeypatch):
+    def failing(_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with store.locked():  # until what the fixture wrote is flushed
+        pass
+    monkeypatch.setattr(os, "fsync", failing)
+    new = Step("fit/new", "model")
+    for step in (SECOND, new):
+        with pytest.raises(OSError, match="Input/output"), store.locked():
+            write(store, step, a="new")
+    assert (store.why_stale(FIRST), contents(store)) == (None, {"a": "one", "b": "two"})
+    assert store.why_stale(new)
+
+
 def test_a_file_that_we_did_not_write_is_neither_replaced_nor_removed(store):
     store.path("fit/m/notes").write_text("mine")
     with pytest.raises(UserError, match="notes is in the way"):

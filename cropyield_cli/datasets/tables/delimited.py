@@ -61,7 +61,8 @@ def encoding_of(text: bytes) -> str:
 
 def open_delimited(saved: SavedFile) -> Table:
     text, encoding = _sample(saved)
-    samples = {it: _rows(text, it) for it in SEPARATORS}
+    absent = [it for it in SEPARATORS if it not in text]  # which all give the same rows
+    samples = {it: _rows(text, it) for it in SEPARATORS if it not in absent[1:]}
     headers = {it: saved.header([row for row, _ in rows]) for it, rows in samples.items()}
     separator = max(headers, key=lambda it: headers[it].score())
     header, rows = headers[separator], samples[separator]

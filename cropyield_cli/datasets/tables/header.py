@@ -54,8 +54,11 @@ def _known(row: Row, wanted: set[str]) -> frozenset[str]:
 
 def _has_years(row: Row) -> bool:
     """Several years and no other number: a record of 1950 and 2010 kg/ha is rare."""
-    years = {found[0] for cell in row if (found := split_year(cell))}
-    return len(years) > 1 and not any(_is_number(cell) and not split_year(cell) for cell in row)
+    return not _has_values(row) and len({found[0] for cell in row if (found := split_year(cell))}) > 1
+
+
+def _has_values(row: Row) -> bool:
+    return any(_is_number(cell) and not split_year(cell) for cell in row)
 
 
 def _is_number(cell: str) -> bool:
@@ -73,7 +76,7 @@ def _with_adjoining(rows: Sequence[Row], main: int) -> list[int]:
     named = [fold(it) for it in rows[main] if it.strip()]
     incomplete = len(set(named)) < len(named) or (named and not rows[main][0].strip())
     if incomplete and main and sum(bool(it.strip()) for it in rows[main - 1]) > 1 and ":" not in rows[main - 1][0]:
-        first -= not any(_is_number(it) and not split_year(it) for it in rows[main - 1])
+        first -= not _has_values(rows[main - 1])
     return list(range(first, last + 1))
 
 
