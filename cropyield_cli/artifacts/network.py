@@ -6,10 +6,13 @@ from pathlib import Path
 import netCDF4
 import numpy as np
 
+from cropyield_cli.artifacts.fits import FitWriter
 from cropyield_cli.models.network.series import Normals
-from cropyield_cli.models.panel import Floats, Places
+from cropyield_cli.models.panel import Floats
 from cropyield_cli.models.posterior import Parameters, Timeline
-from cropyield_cli.store.draft import Draft
+from cropyield_cli.threads import NETCDF_LOCK
+
+FILE = "network.nc"
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class SavedNetwork:
     highest: Floats
 
 
-def write_network(draft: Draft, artifact: str, saved: SavedNetwork, places: Places) -> None:
+def write_network(files: FitWriter, saved: SavedNetwork) -> None:
     normals, timeline, lines = saved.normals, saved.normals.timeline, saved.normals.lines
     polynomial = np.concatenate([lines.level[..., None], lines.trend[:, timeline.unit]], axis=2)
     variables = {
@@ -36,10 +39,10 @@ def write_network(draft: Draft, artifact: str, saved: SavedNetwork, places: Plac
         "lowest": ("variable", saved.lowest),
         "highest": ("variable", saved.highest),
     }
-    names = saved.nodes[: len(normals.scale)]
-    labels = {"node": saved.nodes, "other_node": saved.nodes, "region": list(places.ids), "variable": names}
-    stamp = draft.stamp({"covariance": "1", "normal": "the variable's unit per decade^power"})
-    with netCDF4.Dataset(draft.path(artifact), "w") as file:
+    names, regions = saved.nodes[: len(normals.scale)], files.records.places.ids
+    labels = {"node": saved.nodes, "other_node": saved.nodes, "region": regions, "variable": names}
+    stamp = files.draft.stamp({"covariance": "1", "normal": "the variable's unit per decade^power"})
+    with NETCDF_LOCK, netCDF4.Dataset(files.draft.path(files.artifact(FILE)), "w") as file:
         file.setncatts(stamp | {"trend_origin": timeline.origin})
         for name, (dimensions, values) in ({it: (it, np.array(labels[it])) for it in labels} | variables).items():
             for dimension, size in zip(np.atleast_1d(dimensions), values.shape, strict=True):
@@ -49,7 +52,7 @@ def write_network(draft: Draft, artifact: str, saved: SavedNetwork, places: Plac
 
 
 def read_network(path: Path) -> SavedNetwork:
-    with netCDF4.Dataset(path) as file:
+    with NETCDF_LOCK, netCDF4.Dataset(path) as file:
         file.set_auto_mask(False)
         polynomial, (earliest, latest) = np.moveaxis(file["normal"][:], 2, 0), file["trend_years"][:]
         (variables, regions, powers), origin = polynomial.shape, float(file.trend_origin)

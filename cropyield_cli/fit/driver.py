@@ -80,7 +80,7 @@ class Fitting:
             write_forecaster(files, fit)
         if family.artifacts:
             fitted, rng = [(fold.split, fold.fit) for fold in folds], generator(job, "artifacts")
-            more = family.load("artifacts")(draft, model, settings, inputs, fit, fitted, held_out, rng)
+            more = family.load("artifacts")(files, inputs, fit, fitted, held_out, rng)
             fit = replace(fit, facts=fit.facts | more)
         facts = _facts(inputs.panel, fit, folds, basis)
         for warning in facts["warnings"]:

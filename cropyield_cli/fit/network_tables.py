@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cropyield_cli import progress
-from cropyield_cli.artifacts.fits import FitWriter
+from cropyield_cli.artifacts.fits import IN_YIELD_UNITS, FitWriter
 from cropyield_cli.artifacts.network import SavedNetwork, write_network
 from cropyield_cli.fit.inputs import Inputs, Split
 from cropyield_cli.fit.predictions import Predictions, predict_held_out
@@ -21,19 +21,15 @@ from cropyield_cli.models.network.search import by_node
 from cropyield_cli.models.network.series import OUTCOME, Normals
 from cropyield_cli.models.panel import Floats, Panel, as_yield
 from cropyield_cli.models.posterior import Timeline
-from cropyield_cli.store.draft import Draft
 from cropyield_cli.study.families.network import NetworkModel
 
 STABLE_STRENGTH = 0.85
 MOSTLY_FILLED = 0.5
 COMPARED = ("rows", "rmse", "mae", "mape", "coverage", "skill")
-IN_YIELD_UNITS = ("observed", "predicted", "lower", "upper", "crps", "rmse", "mae", "last_year", "trend")
 
 
 def write_artifacts(
-    draft: Draft,
-    model: str,
-    settings: NetworkModel,
+    files: FitWriter,
     inputs: Inputs,
     fit: NetworkFit,
     folds: Sequence[tuple[Split, NetworkFit]],
@@ -48,11 +44,10 @@ def write_artifacts(
     forecasts = forecasts.sort_values(KEY, ignore_index=True)
     comparisons = _comparisons(held_out.rows, forecasts)
     for name, table in {"forecasts": forecasts, "comparisons": comparisons}.items():
-        units = dict.fromkeys(table.columns.intersection(IN_YIELD_UNITS), records.unit)
-        draft.table(f"fit/{model}/{name}.parquet", table, units)
+        files.table(name, table, dict.fromkeys(IN_YIELD_UNITS, records.unit))
 
-    scale, unit = network.normals.scale.copy(), FitWriter(draft, model, records, settings.response).unit
-    if network.outcome.latest_area is not None and settings.response == "level":
+    scale, unit = network.normals.scale.copy(), files.unit
+    if network.outcome.latest_area is not None and files.response == "level":
         scale[OUTCOME] *= np.nanmean(network.outcome.latest_area)
         unit += " × area"
     tables = _arc_tables(network, support, scale)
@@ -60,13 +55,11 @@ def write_artifacts(
     facts = _facts(network, support, unit) | {"finding": finding}
     units = dict.fromkeys(("coefficient", "sd", "lower", "upper"), "the target's unit per the source's")
     for name, table in tables.items():
-        own_units = units | {"link_strength": "nats"} if "link_strength" in table else {}
-        draft.table(f"fit/{model}/{name}.parquet", table, own_units, **facts)
+        files.table(name, table, units | {"link_strength": "nats"}, **facts)
 
     ends = np.nanmin(network.series, axis=(0, 1)), np.nanmax(network.series, axis=(0, 1))
-    saved = SavedNetwork(network.model.nodes, fit.covariance, network.normals, *ends)
-    write_network(draft, f"fit/{model}/network.nc", saved, records.places)
-    progress.log.info("fit: %s: %s", model, finding)
+    write_network(files, SavedNetwork(network.model.nodes, fit.covariance, network.normals, *ends))
+    progress.log.info("fit: %s: %s", files.model, finding)
     return facts
 
 

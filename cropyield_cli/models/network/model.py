@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -23,13 +22,14 @@ from cropyield_cli.models.network.series import (
     fold,
     shared_share,
 )
-from cropyield_cli.models.panel import Floats, Integers, Mask, Panel, Weather
+from cropyield_cli.models.panel import Floats, Integers, Mask, Panel, Weather, means_by
 from cropyield_cli.models.posterior import Timeline
 from cropyield_cli.models.regression import Regression
 from cropyield_cli.models.terms import Products
 from cropyield_cli.study.families.common import PanelModel
 from cropyield_cli.study.families.network import Arc, NetworkModel
 from cropyield_cli.study.validation import FEWEST_YEARS
+from cropyield_cli.threads import cached_property
 
 YEARS_PER_DEGREE = 8
 """A flexible trend is a polynomial with one degree for each so many years, up to `MOST_DEGREES`."""
@@ -166,10 +166,10 @@ def _screened(model: NetworkModel, panel: Panel) -> tuple[NetworkModel, dict[str
 
 
 def _design(model: NetworkModel, seasons: Weather, regions: int) -> Nodes:
-    terms, count = Products(model.variables, model.covariates), np.bincount(seasons.region, minlength=regions)
+    terms = Products(model.variables, model.covariates)
     usual = np.full((regions, len(terms.names)), np.nan)
     for place, name in enumerate(model.variables):
-        usual[:, place] = np.bincount(seasons.region, seasons.feature(name), regions) / np.where(count, count, np.nan)
+        usual[:, place] = means_by(seasons.region, seasons.feature(name), regions)
     return Nodes(terms.names, terms.units, usual.tolist(), model.covariates)
 
 

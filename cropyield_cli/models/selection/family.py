@@ -1,7 +1,6 @@
 """The families that choose among terms: `lasso`, `bvs` (the most probable subset) and `bma` (their average)."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -26,6 +25,7 @@ from cropyield_cli.models.selection.search import (
 from cropyield_cli.models.selection.sweep import SubsetFits, fit_subsets, lasso, penalty_path
 from cropyield_cli.models.uncertainty import YearShocks, student_scale
 from cropyield_cli.study.families.selection import BmaModel, LassoModel, SubsetModel
+from cropyield_cli.threads import cached_property
 
 # The standard error allowed in an inclusion probability.
 SAMPLE_TOLERANCE = 0.006

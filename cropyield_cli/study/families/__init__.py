@@ -27,7 +27,7 @@ class Family:
     design: str = "models.terms:Products"
     """The class that turns weather into the terms of a saved fit."""
     artifacts: str | None = None
-    """(draft, model, settings, inputs, fit, folds, held_out, rng) -> facts: writes files of the family's own."""
+    """(files, inputs, fit, folds, held_out, rng) -> facts: writes files of the family's own."""
     stated_values: str | None = None
     """(job, step, records, draft): answers a `values` scenario."""
     report: tuple[str, str] | None = None
