@@ -96,7 +96,7 @@ class Moments:
         return self.by_unit(self.sums)
 
     @cached_property
-    def _unit_weights(self) -> Floats:
+    def unit_weights(self) -> Floats:
         return self.by_unit(self.weights)
 
     @cached_property
@@ -142,7 +142,7 @@ class Moments:
         timed = year_weights[:, None, :] * powers.T
         time_sums = np.tensordot(timed, self.weights, 1)
         time_means = time_sums * per_weight[:, None]
-        raw = np.moveaxis(np.tensordot(timed[:, :, None] * powers.T, self._unit_weights, 1), -1, 1)
+        raw = np.moveaxis(np.tensordot(timed[:, :, None] * powers.T, self.unit_weights, 1), -1, 1)
         time_products = raw - _products_by(unit, time_sums, time_means)
         with_time = np.moveaxis(np.tensordot(timed, self.unit_sums, 1), 1, 2) - _products_by(unit, time_sums, means)
         trend_root = inverse_root(time_products, np.diagonal(raw, axis1=-2, axis2=-1))

@@ -140,7 +140,7 @@ class Weather:
         for column, period in map(self.split, filter(self.has, names)):
             wanted.setdefault(column, set()).update([period] if period else self.periods)
         return {
-            column: np.isnan(self.column(column).T)[[it in periods for it in self.periods]].any(axis=0)
+            column: np.logical_or.reduce(np.isnan(self.column(column).T)[[it in periods for it in self.periods]])
             for column, periods in wanted.items()
         }
 

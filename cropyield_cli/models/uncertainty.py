@@ -21,10 +21,6 @@ def bootstrap_weights(rng: np.random.Generator, draws: int, years: int) -> Float
     return rng.dirichlet(np.ones(years), draws) * years
 
 
-def leave_one_out_weights(years: int) -> Floats:
-    return 1 - np.eye(years)
-
-
 def left_out_residuals(panel: Panel, terms: Floats, timeline: Timeline, without_each_year: Parameters) -> Floats:
     """(row,) each row's residual under the fit that did not see its year; NaN for a region seen in that year only."""
     weather, unseen = panel.weather, panel.year_index

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cropyield_cli.models.linear import Moments, independent_columns
 from cropyield_cli.models.posterior import Timeline
-from cropyield_cli.models.uncertainty import leave_one_out_weights, left_out_residuals
+from cropyield_cli.models.uncertainty import left_out_residuals
 from tests.panels import simulated_panel
 
 
@@ -47,7 +47,7 @@ def test_any_weighting_of_years_and_rows_equals_least_squares_on_dummies(seed, t
 def test_left_out_residuals_equal_those_of_refitting_without_the_year():
     panel = simulated_panel(regions=8, years=10)
     terms, timeline = season_totals(panel), Timeline.of(panel, "quadratic")
-    swept = Moments.of(panel, terms, timeline).sweep(leave_one_out_weights(10))
+    swept = Moments.of(panel, terms, timeline).sweep(1 - np.eye(10))
     residuals = left_out_residuals(panel, terms, timeline, swept.parameters(swept.least_squares()))
 
     design, out = dummy_design(panel, terms, timeline), panel.weather.year == 1994
@@ -57,7 +57,7 @@ def test_left_out_residuals_equal_those_of_refitting_without_the_year():
 
 def test_a_year_without_weight_has_no_year_effect():
     panel = simulated_panel(regions=8, years=10)
-    swept = Moments.of(panel, season_totals(panel), Timeline.of(panel, "linear", True)).sweep(leave_one_out_weights(10))
+    swept = Moments.of(panel, season_totals(panel), Timeline.of(panel, "linear", True)).sweep(1 - np.eye(10))
     effects = swept.parameters(swept.least_squares()).year_effects
     assert np.abs(np.diag(effects)).max() < 1e-5 < np.abs(effects).mean()
 

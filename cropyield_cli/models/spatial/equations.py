@@ -4,7 +4,7 @@ A vector of coefficients is [dense columns | each group's block | each region's 
 diagonal and the middle one block-diagonal, so the work grows only linearly with regions and groups.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -28,36 +28,45 @@ class WeightedSums:
     """(group, power, column)"""
     weights: Floats
     """(region,)"""
-    region_sums: Floats
-    """(region, column)"""
+    varying_sums: Floats
+    """(region, column) of all but the patterns."""
     region_times: Floats
     """(region, power)"""
     times: csr_array
     """(region, group × power) the same, each in its group's place."""
+    patterns: Floats
 
     @classmethod
     def of(cls, moments: Moments, powers: Floats, patterns: Floats, year_weights: Floats) -> Self:
         """For (year, power) powers, and (region, pattern) columns that are the same in every year."""
-        weights, sums = year_weights @ moments.weights, np.tensordot(year_weights, moments.sums, 1)
+        weights, counted = year_weights @ moments.weights, year_weights > 0
+        sums = np.tensordot(year_weights[counted], moments.sums.mT[counted], 1).T
         timed, count = year_weights[:, None] * powers, powers.shape[1]
-        unit_weights = moments.by_unit(moments.weights)
-        region_times, groups = moments.weights.T @ timed, unit_weights.shape[1]
+        region_times, groups = moments.weights.T @ timed, moments.unit_weights.shape[1]
         places = moments.timeline.unit[:, None] * count + np.arange(count)
         starts = np.arange(len(weights) + 1) * count
         times = csr_array((region_times.ravel(), places.ravel(), starts), shape=(len(weights), groups * count))
 
-        def with_patterns(columns: Floats, theirs: Floats) -> Floats:
-            return np.concatenate([columns[..., :-1], theirs, columns[..., -1:]], axis=-1)
-
-        region_sums = with_patterns(sums, weights[:, None] * patterns)
-        rows = with_patterns(np.tensordot(year_weights, moments.products, 1), sums.T @ patterns)
-        group_sums = with_patterns(
+        with_others, seen = sums.T @ patterns, weights > 0
+        rooted = patterns[seen]
+        rooted *= np.sqrt(weights[seen])[:, None]
+        rows = _with_patterns(np.tensordot(year_weights, moments.products, 1), with_others)
+        products = _with_patterns(rows.T, _with_patterns(with_others.T, rooted.T @ rooted).T)
+        group_sums = _with_patterns(
             np.einsum("tp,tgc->gpc", timed, moments.unit_sums),
             (times.T @ patterns).reshape(groups, count, patterns.shape[1]),
         )
-        products = with_patterns(rows.T, region_sums.T @ patterns)
-        group_products = np.einsum("tp,tq,tg->gpq", timed, powers, unit_weights)
-        return cls(products, group_products, group_sums, weights, region_sums, region_times, times)
+        group_products = np.einsum("tp,tq,tg->gpq", timed, powers, moments.unit_weights)
+        return cls(products, group_products, group_sums, weights, sums, region_times, times, patterns)
+
+    def __sub__(self, other: Self) -> Self:
+        names = [it.name for it in fields(self) if it.name != "patterns"]
+        return replace(self, **{name: getattr(self, name) - getattr(other, name) for name in names})
+
+    @cached_property
+    def region_sums(self) -> Floats:
+        """(region, column)"""
+        return _with_patterns(self.varying_sums, self.weights[:, None] * self.patterns)
 
     @cached_property
     def to_groups(self) -> csc_array:
@@ -129,8 +138,12 @@ class Equations:
     @cached_property
     def mean(self) -> Floats:
         reduced = self.reduced
-        own = reduced.spread * reduced.sums.region_sums[: len(reduced.spread), -1]
+        own = reduced.spread * reduced.sums.varying_sums[: len(reduced.spread), -1]
         return self.backward(np.concatenate([self._dense_response, reduced.group_cross[:, -1], own])[None])[0]
+
+    def solved(self, vectors: Floats) -> Floats:
+        """Applies (L Lᵀ)⁻¹ in place."""
+        return self.backward(self.forward(vectors))
 
     def forward(self, vectors: Floats) -> Floats:
         """Applies L⁻¹ in place."""
@@ -160,6 +173,10 @@ class Equations:
     def _parts(self, vectors: Floats) -> list[Floats]:
         first, second = len(self.lower), len(self.lower) + len(self.reduced.group_cross)
         return [vectors[:, :first], vectors[:, first:second], vectors[:, second:]]
+
+
+def _with_patterns(columns: Floats, theirs: Floats) -> Floats:
+    return np.concatenate([columns[..., :-1], theirs, columns[..., -1:]], axis=-1)
 
 
 def _by_group(blocks: Floats, vectors: Floats) -> Floats:

@@ -1,8 +1,7 @@
 """The `county-intercepts` and `picar` families."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
@@ -10,13 +9,12 @@ from cropyield_cli.models.panel import Floats, Integers, Panel
 from cropyield_cli.models.posterior import Fit, FitOptions, Noise, Parameters, Posterior, Timeline
 from cropyield_cli.models.regression import Regression
 from cropyield_cli.models.spatial.hierarchy import FixedPart, Hierarchy
-from cropyield_cli.models.spatial.sampler import InverseGamma, JackknifeShocks, RatioGrid, exact_deviations
+from cropyield_cli.models.spatial.sampler import Errors, IndependentErrors, InverseGamma, JackknifeShocks, RatioGrid
 from cropyield_cli.models.uncertainty import IndependentNoise, interval
 from cropyield_cli.study.families.spatial import CountyInterceptsModel, PicarModel, SpatialModel
 
 PRIOR_RATE = 2e-4
 """For each unit of the response's variance: the paper's 0.2, had its yields a variance of 1,000."""
-BATCH = 1000
 BLOCK_VALUES = 65_536
 WAIC_DRAWS = 400
 FEW_REGIONS = (
@@ -28,7 +26,7 @@ FEW_REGIONS = (
 def fit_county_intercepts(panel: Panel, settings: CountyInterceptsModel, options: FitOptions) -> Fit:
     regression = Regression.for_terms(panel, settings, options)
     fixed = FixedPart.of(regression.moments, settings.year_zero)
-    return _fit(regression, Hierarchy(fixed, np.zeros((len(panel.places), 0)), own_effects=True), settings, options)
+    return _fit(regression, Hierarchy.of(fixed, np.zeros((len(panel.places), 0)), own_effects=True), settings, options)
 
 
 def fit_picar(panel: Panel, settings: PicarModel, options: FitOptions) -> Fit:
@@ -37,7 +35,7 @@ def fit_picar(panel: Panel, settings: PicarModel, options: FitOptions) -> Fit:
     regression = Regression.for_terms(panel, settings, options)
     fixed = FixedPart.of(regression.moments, settings.year_zero)
     choice = choose_basis(fixed, panel.places, settings)
-    fit = _fit(regression, Hierarchy(fixed, choice.basis, own_effects=False), settings, options)
+    fit = _fit(regression, Hierarchy.of(fixed, choice.basis, own_effects=False), settings, options)
     facts = {"mesh": choice.mesh, "rank": choice.basis.shape[1], "combinations": len(choice.table)}
     return replace(fit, facts=facts | fit.facts, tables=fit.tables | {"mesh_search": choice.table})
 
@@ -49,20 +47,20 @@ def _fit(regression: Regression, model: Hierarchy, settings: SpatialModel, optio
     estimate = model.parameters(grid.mean)
     residuals = panel.response - estimate.predict(timeline, terms, panel.weather)[0]
     shocks = JackknifeShocks.of(model, grid.mode.ratio, panel, residuals) if settings.errors == "year-shocks" else None
-    deviations = shocks.deviations if shocks else exact_deviations
+    errors: Errors = shocks or IndependentErrors()
 
-    drawn = grid.draw(options.rng, options.draws, deviations)
+    drawn = grid.draw(options.rng, options.draws, errors)
     posterior = Posterior(regression.design, timeline, estimate, model.parameters(drawn[:, :-2]))
-    scalars = dict(zip(("sigma", "tau"), np.exp(drawn[:, -2:].T), strict=True))
+    scalars = dict(zip(("sigma", "tau"), drawn[:, -2:].T.copy(), strict=True))
     if model.fixed.one_intercept:
         scalars["intercept"] = model.intercept(drawn[:, :-2])
 
     further = max(settings.ess - options.draws, 0) if options.final else 0
-    batches = (grid.draw(options.rng, min(BATCH, further - done), deviations) for done in range(0, further, BATCH))
-    facts, by_term = _summaries(model, chain([drawn], batches))
+    more = grid.draw(options.rng, further, errors, model.to_slopes)
+    facts, by_term = _summaries(np.vstack([np.hstack([model.slopes(drawn), drawn[:, -2:]]), more]))
     if options.final:
-        exact = grid.draw(options.rng, WAIC_DRAWS, exact_deviations)
-        score = waic(panel, terms, timeline, model.parameters(exact[:, :-2]), np.exp(exact[:, -2]))
+        exact = grid.draw(options.rng, WAIC_DRAWS, IndependentErrors())
+        score = waic(panel, terms, timeline, model.parameters(exact[:, :-2]), exact[:, -2])
         facts |= _sample_size(options.draws + further) | dict(zip(("waic", "waic_parameters"), score, strict=True))
 
     noise: Noise
@@ -74,9 +72,8 @@ def _fit(regression: Regression, model: Hierarchy, settings: SpatialModel, optio
     return regression.described(Fit(posterior, noise, facts=facts, warnings=warnings, by_term=by_term, scalars=scalars))
 
 
-def _summaries(model: Hierarchy, batches: Iterable[Floats]) -> tuple[dict[str, float], dict[str, Floats]]:
-    """The medians of sigma and tau, and the coefficient table's errors, over batches of draws too many to keep."""
-    kept = np.concatenate([np.column_stack([model.slopes(it), np.exp(it[:, -2:])]) for it in batches])
+def _summaries(kept: Floats) -> tuple[dict[str, float], dict[str, Floats]]:
+    """The medians of sigma and tau, and the coefficient table's errors, from (draw, term + 2) draws."""
     slopes, (sigma, tau) = kept[:, :-2], np.median(kept[:, -2:], axis=0).tolist()
     lower, upper = interval(slopes)
     return {"sigma": sigma, "tau": tau}, {"sd": slopes.std(axis=0, ddof=1), "lower": lower, "upper": upper}

@@ -1,5 +1,6 @@
 """The two models as one: a fixed part, and random effects that are the regions' own or weights on spatial patterns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -51,11 +52,15 @@ class Hierarchy:
     """(region, pattern)"""
     own_effects: bool
     """Whether each region has an effect of its own; then there are no patterns."""
-    year_weights: Floats | None = None
+    sums: WeightedSums
 
-    @cached_property
-    def sums(self) -> WeightedSums:
-        return self.fixed.sums(self.basis, self.year_weights)
+    @classmethod
+    def of(cls, fixed: FixedPart, basis: Floats, own_effects: bool) -> Self:
+        return cls(fixed, np.ascontiguousarray(basis), own_effects, fixed.sums(basis))
+
+    def without_each_year(self) -> Iterator[Self]:
+        for alone in np.eye(len(self.fixed.moments.years)):
+            yield replace(self, sums=self.sums - self.fixed.sums(self.basis, alone))
 
     @cached_property
     def _without_own_effects(self) -> Reduced:
@@ -121,6 +126,13 @@ class Hierarchy:
         """(draw, term) in real units."""
         moments = self.fixed.moments
         return coefficients[:, moments.contrasts.shape[1] :][:, : len(moments.scale)] / moments.scale
+
+    @property
+    def to_slopes(self) -> Floats:
+        """(term, coefficient) the same, as a matrix."""
+        moments = self.fixed.moments
+        width = len(self.sums.products) - 1 + self.sums.times.shape[1] + self.own_effects * len(self.basis)
+        return np.eye(len(moments.scale), width, moments.contrasts.shape[1]) / moments.scale[:, None]
 
     def intercept(self, coefficients: Floats) -> Floats:
         """(draw,) the part of the level that all regions share."""

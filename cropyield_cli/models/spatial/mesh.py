@@ -138,7 +138,7 @@ def _basis(positions: bytes, vertices: int, rank: int) -> Floats:
     """(region, pattern). It depends on the places alone, so every fold and model shares it."""
     points = flattened(np.frombuffer(positions).reshape(-1, 3))
     mesh = Mesh.around(points, vertices)
-    return mesh.projector(points) @ mesh.moran_basis(rank)
+    return mesh.projector(points) @ mesh.moran_basis(rank).astype(float)
 
 
 def _ranks(available: int, given: int | None) -> Integers:

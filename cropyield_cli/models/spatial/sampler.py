@@ -1,8 +1,7 @@
 """Independent draws from the posterior: the variance ratio on a grid, then all else in closed form."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from cropyield_cli.models.panel import Floats, Panel
 from cropyield_cli.models.posterior import Parameters
 from cropyield_cli.models.spatial.equations import Equations
 from cropyield_cli.models.spatial.hierarchy import Hierarchy
-from cropyield_cli.models.uncertainty import leave_one_out_weights, student_scale
+from cropyield_cli.models.uncertainty import student_scale
 from cropyield_cli.threads import cached_property
 
 LOG_RATIOS = (-20.0, 14.0)
@@ -18,9 +17,6 @@ NEGLIGIBLE = 16.0
 """How far below its peak a log density no longer counts."""
 SCOUTS = 13
 NODES = 49
-
-Deviations = Callable[[Equations, float, Floats, np.random.Generator], Floats]
-"""(draw, coefficient) about their mean, given the equations at a ratio, that ratio, and (draw,) sigma."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +47,34 @@ class RatioNode:
         return cls(ratio, equations, shape, rate, -cost)
 
 
-def exact_deviations(equations: Equations, ratio: float, sigma: Floats, rng: np.random.Generator) -> Floats:
-    """Deviations from the posterior mean under independent errors."""
-    noise = rng.standard_normal((len(sigma), len(equations.mean)))
-    noise *= sigma[:, None]
-    return equations.backward(noise)
+class Errors(Protocol):
+    """How draws deviate from the mean at one ratio, given (draw,) sigma."""
+
+    def deviations(self, node: RatioNode, sigma: Floats, rng: np.random.Generator) -> Floats:
+        """(draw, coefficient)"""
+        ...
+
+    def deviations_of(self, sums: Floats, node: RatioNode, sigma: Floats, rng: np.random.Generator) -> Floats:
+        """(draw, sum) the same for a few (sum, coefficient) weighted sums, without drawing each coefficient."""
+        ...
+
+
+class IndependentErrors:
+    """The posterior itself."""
+
+    def deviations(self, node: RatioNode, sigma: Floats, rng: np.random.Generator) -> Floats:
+        noise = rng.standard_normal((len(sigma), len(node.equations.mean)))
+        noise *= sigma[:, None]
+        return node.equations.backward(noise)
+
+    def deviations_of(self, sums: Floats, node: RatioNode, sigma: Floats, rng: np.random.Generator) -> Floats:
+        return sigma[:, None] * _sums_of_noise(node.equations.forward(sums.copy()), len(sigma), rng)
+
+
+def _sums_of_noise(sums: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """(count, sum) draws of (sum, any) weighted sums of white noise, from no more normals than there are sums."""
+    root = np.linalg.qr(sums.T, mode="r")
+    return rng.standard_normal((count, len(root))) @ root
 
 
 @dataclass(frozen=True)
@@ -89,20 +108,18 @@ class RatioGrid:
         """(1, coefficient), free of sampling error."""
         return self.probabilities[None] @ [node.equations.mean for node in self.nodes]
 
-    @property
-    def width(self) -> int:
-        """The length of a draw."""
-        return len(self.mode.equations.mean) + 2
-
-    def draw(self, rng: np.random.Generator, count: int, deviations: Deviations) -> Floats:
-        """(draw, coefficient + 2): the coefficients, then the logarithms of sigma and tau."""
-        draws = np.empty((count, self.width))
+    def draw(self, rng: np.random.Generator, count: int, errors: Errors, sums: Floats | None = None) -> Floats:
+        """(draw, coefficient + 2): the coefficients, or weighted `sums` of them; then sigma and tau."""
+        draws = np.empty((count, len(self.mode.equations.mean if sums is None else sums) + 2))
         chosen = rng.choice(len(self.nodes), count, p=self.probabilities)
         for at in np.unique(chosen):
             node, rows = self.nodes[at], np.flatnonzero(chosen == at)
             sigma = np.sqrt(node.rate / rng.gamma(node.shape, size=len(rows)))
-            draws[rows, :-2] = deviations(node.equations, node.ratio, sigma, rng) + node.equations.mean
-            draws[rows, -2:] = np.log(sigma[:, None] * [1, np.sqrt(node.ratio)])
+            if sums is None:
+                draws[rows, :-2] = errors.deviations(node, sigma, rng) + node.equations.mean
+            else:
+                draws[rows, :-2] = errors.deviations_of(sums, node, sigma, rng) + sums @ node.equations.mean
+            draws[rows, -2:] = sigma[:, None] * [1, np.sqrt(node.ratio)]
         return draws
 
 
@@ -124,8 +141,7 @@ class JackknifeShocks:
     @classmethod
     def of(cls, model: Hierarchy, ratio: float, panel: Panel, residuals: Floats) -> Self:
         years, means, parameters = len(panel.years), [], []
-        for weights in leave_one_out_weights(years):
-            refit = replace(model, year_weights=weights)
+        for refit in model.without_each_year():
             means.append(refit.equations(ratio).mean)
             parameters.append(refit.parameters(means[-1][None]))
         influence = (means - np.mean(means, axis=0)) * np.sqrt((years - 1) / years)
@@ -137,15 +153,27 @@ class JackknifeShocks:
         lasting_sd = 0.0 if model.own_effects else _lasting_sd(panel, residuals)
         return cls(model, Parameters.stack(parameters), influence, lasting_sd)
 
-    def deviations(self, equations: Equations, ratio: float, sigma: Floats, rng: np.random.Generator) -> Floats:
-        model, count, years = self.model, len(sigma), len(self.influence)
+    def deviations(self, node: RatioNode, sigma: Floats, rng: np.random.Generator) -> Floats:
+        model, count = self.model, len(sigma)
         pushes = np.zeros((count, self.influence.shape[1]))
         if self.lasting_sd:
             missed = self.lasting_sd * rng.standard_normal((len(model.basis), count))
             pushes += np.concatenate([model.sums.region_sums[:, :-1].T @ missed, model.sums.to_groups @ missed]).T
-        pushes[:, model.random] += rng.standard_normal((count, model.effects)) * (sigma / np.sqrt(ratio))[:, None]
-        mix = rng.standard_normal((count, years)) * student_scale(rng, count, years - 1)[:, None]
-        return equations.backward(equations.forward(pushes)) + mix @ self.influence
+        pushes[:, model.random] += rng.standard_normal((count, model.effects)) * (sigma / np.sqrt(node.ratio))[:, None]
+        return node.equations.solved(pushes) + self._years(count, rng) @ self.influence
+
+    def deviations_of(self, sums: Floats, node: RatioNode, sigma: Floats, rng: np.random.Generator) -> Floats:
+        count, pushed = len(sigma), node.equations.solved(sums.copy())
+        deviations = _sums_of_noise(pushed[:, self.model.random], count, rng) * (sigma / np.sqrt(node.ratio))[:, None]
+        if self.lasting_sd:
+            dense, groups = self.model.sums.region_sums[:, :-1], self.model.sums.times
+            by_region = dense @ pushed.T[: dense.shape[1]] + groups @ pushed.T[dense.shape[1] :]
+            deviations += self.lasting_sd * _sums_of_noise(by_region.T, count, rng)
+        return deviations + self._years(count, rng) @ (self.influence @ sums.T)
+
+    def _years(self, count: int, rng: np.random.Generator) -> Floats:
+        years = len(self.influence)
+        return rng.standard_normal((count, years)) * student_scale(rng, count, years - 1)[:, None]
 
 
 def _lasting_sd(panel: Panel, residuals: Floats) -> float:

@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 from cropyield_cli.models.spatial.mesh import Mesh, flattened
+from cropyield_cli.models.uncertainty import interval
 from tests.models.spatial.fitting import fitted
 from tests.panels import eastern_panel, simulated_panel
 
@@ -108,3 +109,14 @@ def test_picar_passes_simulation_based_calibration():
         ranks.append((drawn < [sigma, tau, -0.05, 0, *level[:2]]).sum(axis=0))
     for column in np.transpose(ranks):
         assert stats.chisquare(np.bincount(column // 20, minlength=5)).pvalue > 0.005
+
+
+@pytest.mark.parametrize("errors", ["independent", "year-shocks"])
+@pytest.mark.parametrize("family", ["county-intercepts", "picar"])
+def test_slopes_drawn_alone_scatter_as_those_of_whole_draws(family, errors):
+    panel = simulated_panel(regions=16, years=14, groups=2)
+    given = {"errors": errors, "year_zero": 2000} | ({"mesh": 12, "rank": 3} if family == "picar" else {})
+    alone = fitted(panel, family, draws=100, final=True, ess=20_000, **given).by_term
+    whole = fitted(panel, family, 1, 20_000, False, **given).posterior.draws.slopes
+    lower, upper = interval(whole)
+    assert np.abs([alone["lower"] - lower, alone["upper"] - upper] / (upper - lower)).max() < 0.03
