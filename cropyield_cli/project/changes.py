@@ -52,8 +52,8 @@ def compare(
     """
     before, after = baseline.by_region, future.by_region
     both = np.isfinite(before[:, 0] + after[:, 0])
-    total, held = Total.of(places, area * both), area > 0
-    produced, usually = total.sum(after.T), total.sum(before.T)
+    total, held = Total.of(places, area[both], np.flatnonzero(both)), area > 0
+    produced, usually = total.sum(after[both].T), total.sum(before[both].T)
     # A year that lacks some regions is compared with the baseline of the regions that it has.
     weights = np.column_stack([future.present[held] * area[held, None], ratio(area[held], area.sum())])
     sums = before[held].T @ weights.astype(np.float32)

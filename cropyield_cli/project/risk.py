@@ -20,15 +20,15 @@ def loss_probabilities(
     Both weathers get the same shocks, so that no change in weather gives no change in risk.
     """
     regions, draw, both = rows.region, baseline.sample.draw, (baseline, future)
-    effects = np.array([it.effect[regions].T[it.sample.year] for it in both])
-    shocks = [noise.draw(np.random.default_rng(seed), len(draw), rows, it) for it in effects]
-    means, relative = baseline.by_region[regions].T[draw], []
+    effects = np.array([it.effect[regions].take(it.sample.year, axis=1) for it in both])
+    shocks = np.broadcast_to(noise.draw(np.random.default_rng(seed), len(draw), rows, effects.mT).mT, effects.shape)
+    means, relative = baseline.by_region[regions].take(draw, axis=1), []
     for yields, shock in zip(both, shocks, strict=True):
-        simulated = np.ascontiguousarray(yields.sample.yields[regions].T)
-        simulated = simulated * np.exp(shock) if response == "log" else (simulated + shock).clip(min=0)
-        weights = (yields.present[regions].T * area[regions]).astype(np.float32)[yields.sample.year]
+        expected = yields.sample.yields[regions]
+        simulated = expected * np.exp(shock) if response == "log" else (expected + shock).clip(min=0)
+        weights = (yields.present * area[:, None])[regions].astype(np.float32).take(yields.sample.year, axis=1)
         # Each simulated year's total, over what its draw expects of the same regions in the baseline.
-        totals, usual = np.vecdot(simulated, weights), np.vecdot(means, weights)
+        totals, usual = (np.einsum("rc,rc->c", it, weights) for it in (simulated, means))
         relative.append(totals[usual > 0] / usual[usual > 0])
     limits = relative[0].mean() * (1 - LOSSES / 100)
     return np.array([(totals[:, None] < limits).mean(axis=0) for totals in relative])
