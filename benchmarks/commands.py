@@ -1,7 +1,13 @@
-"""Every command on every dataset and family, at three sizes, as whole processes. All data are simulated."""
+"""Each feature as a whole study, through the command and through Python, at a usual size and at ten times that.
 
+All data are simulated. Arguments choose the features whose names hold them. The times are of single runs, since this
+looks for gaps of a factor or more; `studies` gives medians.
+"""
+
+import logging
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,141 +16,144 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from benchmarks.harness import CROPYIELD, ROOT, Cost, measure, print_table, scratch
-from cropyield_cli.datasets.grids.calendars import days_of
-from cropyield_cli.simulate.field import Field
-from cropyield_cli.simulate.regions import simulate_regions, write_regions
-from tests.simulate import grid_layouts, station_layouts, yield_layouts
-from tests.simulate.grid_layouts import write_metdata
-from tests.simulate.prism_layout import write_prism
+import cropyield_cli as cy
+from benchmarks.harness import CROPYIELD, measure, print_table, scratch
 from tests.simulate.table_study import write_table_study
 
-REGIONS = (30, 300, 3000)
-YEARS = (3, 30)
-STATE = (-95.0, 41.0, -91.0, 43.5)
-MONTHLY = {"by": "month", "interactions": True}
-FAMILIES = {
-    "no-weather": {"family": "trend"},
-    "default": {"family": "default"},
-    "ols": {"family": "ols", "terms": MONTHLY},
-    "lasso": {"family": "lasso", "terms": MONTHLY},
-    "bvs": {"family": "bvs", "terms": MONTHLY},
-    "bma": {"family": "bma", "terms": MONTHLY},
-    "county-intercepts": {"family": "county-intercepts"},
-    "picar": {"family": "picar"},
-    "dbn": {"family": "dbn"},
-}
-YIELD_WRITERS = {
-    "table": yield_layouts.write_ministry_table,
-    "nass": yield_layouts.write_nass_web,
-    "faostat": yield_layouts.write_faostat,
-}
-
-
-def cell(cost: Cost) -> str:
-    return f"{cost.wall:.2f} s, {cost.megabytes:,.0f} MB"
-
-
-def made_once(folder: Path, write: Callable[[], object]) -> Path:
-    if not (folder / "written").exists():
-        write()
-        (folder / "written").touch()
-    shutil.rmtree(folder / "out", ignore_errors=True)
-    return folder / "study.yaml"
-
-
-def time_stages(regions: int) -> dict[str, Cost]:
-    folder = scratch(f"commands/{regions}-regions")
-    study = made_once(folder, lambda: write_table_study(folder, regions, models=FAMILIES))
-    commands: dict[str, list[object]] = {"ingest": ["ingest"], "exposure": ["exposure"]}
-    commands |= {f"fit, {name}": ["fit", "--model", name] for name in FAMILIES}
-    commands |= {
-        "project, all families": ["project"],
-        "report": ["report"],
-        "run, with nothing to do": ["run"],
-        "status": ["status"],
-    }
-    costs = {name: measure([*CROPYIELD, *command, study]) for name, command in commands.items()}
-    make = ["make", "-C", ROOT, "--old-file", f"{sys.prefix}/.installed", f"VENV={sys.prefix}", f"STUDY={study}"]
-    costs |= {"make run, with nothing to do": measure([*make, "run"]), "--help": measure([*CROPYIELD, "--help"])}
-    yields = pd.read_csv(folder / "yields.csv", dtype={"region": str})
-    for dataset, write in YIELD_WRITERS.items():
-        write(folder / f"{dataset}.csv", yields)
-        only_yields = ["--set", f"yields={{dataset: {dataset}, path: {dataset}.csv}}", "--set", "weather=null"]
-        costs[f"ingest, yields alone: {dataset}"] = measure(
-            [*CROPYIELD, "ingest", study, *only_yields, "--output", folder / "out" / dataset]
-        )
-    return costs
-
-
-def write_weather(folder: Path, years: range) -> None:
-    field, regions = Field.covering(STATE, 1 / 24), simulate_regions(60, STATE)
-    write_regions(folder / "regions.geojson", regions)
-    write_metdata(folder / "metdata", field, years)
-    grid_layouts.write_topowx(folder / "topowx", field, years)
-    grid_layouts.write_maca(folder / "maca", field, years, experiment="historical")
-    grid_layouts.write_nex_gddp(folder / "nex-gddp", field, years, experiment="historical")
-    grid_layouts.write_cf(folder / "cf", field, years)
-    write_prism(folder / "prism", field, [date for date in days_of(years) if 401 <= date % 10_000 <= 1031])
-    places = np.random.default_rng(0).uniform(STATE[:2], STATE[2:], (50, 2)).round(3)
-    daily = station_layouts.simulate_stations(
-        {f"USC{at:08}": (lon, lat) for at, (lon, lat) in enumerate(places)}, years
-    )
-    (folder / "stations").mkdir(exist_ok=True)
-    daily.to_csv(folder / "stations/daily.csv", index=False)
-    station_layouts.write_gmet(folder / "ghana-stations", daily)
-    station_layouts.write_ghcn(folder / "ghcn", daily)
-    station_layouts.write_power(folder / "nasa-power", daily)
-
-
-def time_datasets(count: int) -> dict[str, Cost]:
-    folder, years = scratch(f"commands/{count}-years"), range(2005 - count, 2005)
-    study = made_once(folder, lambda: write_weather(folder, years))
-    further: dict[str, dict[str, Any]] = {
-        "topowx": {"precip_from": "rain"},
-        "stations": {"units": {"temperature": "C", "precip": "mm"}},
-        "ghcn": {"path": "ghcn/*.dly"},
-    }
-    costs = {}
-    for dataset in (
-        "metdata",
-        "topowx",
-        "prism",
-        "maca",
-        "nex-gddp",
-        "cf",
-        "stations",
-        "ghana-stations",
-        "ghcn",
-        "nasa-power",
-    ):
-        weather = {"observed": {"dataset": dataset, "path": dataset} | further.get(dataset, {})}
-        weather |= {"rain": {"dataset": "metdata", "path": "metdata/pr_*"}} if dataset == "topowx" else {}
-        sections = {
-            "years": [years[0], years[-1]],
-            "regions": {"path": "regions.geojson", "id": "region"},
-            "weather": weather,
+REGIONS, YEARS, FUTURE = (100, 1000), (1991, 2020), (2051, 2070)
+UNITS = {"temperature": "C", "precip": "mm"}
+DEFAULT, WARMING = {"default": {"family": "default"}}, {"plus-2c": {"warming": 2}}
+OBSERVED = {"dataset": "table", "path": "weather.parquet", "units": UNITS}
+CHANGES = {"changes": {"path": "changes.csv", "units": UNITS | {"precip": "mm/day"}}, "years": list(FUTURE)}
+RUNS, CHANGE_MEMBERS = 3, 10
+BACKTEST = {"rolling": {"from": 2011}, "as_of": ["06-01", "07-01", "08-01", "09-01"]}
+FEATURES: dict[str, dict[str, Any]] = {
+    "warming, with groups and risks": {},
+    "three daily climate-model runs": {
+        "weather": {"observed": OBSERVED, "runs": OBSERVED | {"path": "runs/*.parquet"}},
+        "scenarios": {"later": {"weather": "runs", "years": list(FUTURE)}},
+    },
+    "ten models' monthly changes": {"scenarios": {"later": CHANGES}},
+    "the same, weighted and adapted": {
+        "scenarios": {
+            "later": CHANGES | {"adapt": True, "member_weights": {f"m{at}": 1 + at for at in range(CHANGE_MEMBERS)}}
         }
-        study.write_text(yaml.safe_dump(sections | {"exposure": {"season": {"start": "04-01", "end": "10-31"}}}))
-        for stage in ("ingest", "exposure"):
-            costs[f"{stage}, {dataset}"] = measure([*CROPYIELD, stage, study, "--output", folder / "out" / dataset])
-    return costs
+    },
+    "detrending, less rain, earlier sowing": {
+        "scenarios": {"a": {"detrend": {"since": YEARS[0]}}, "b": {"precip_pct": -10}, "c": {"shift_days": -14}}
+    },
+    "calendars in eight parts": {"exposure": {"season": {"path": "calendar.csv"}, "periods": {"parts": 8}}},
+    "rain onset": {"exposure": {"season": {"rain": 20, "after": "03-15", "days": 150}}},
+    "predictors": {
+        "predictors": {"ndvi": {"path": "ndvi.csv"}},
+        "models": {"default": {"family": "default", "terms": {"predictors": ["ndvi"]}}},
+        "scenarios": {},
+    },
+    "backtest from four dates": {"validation": BACKTEST, "scenarios": {}},
+    "outlook": {"as_of": f"{YEARS[1]}-08-01", "scenarios": {}},
+    "five robustness models": {
+        "models": {
+            "clustered": {"family": "ols", "errors": {"cluster": "group"}},
+            "conley": {"family": "ols", "errors": {"conley": {"km": 300}}},
+            "group-years": {"family": "ols", "trend": "none", "year_effects": "group", "weights": "mean-area"},
+            "varying": {"family": "ols", "terms": {"vary": {"edd": ["climate", "year"]}}},
+            "long": {"family": "long-differences", "periods": [[1991, 1995], [2016, 2020]]},
+        }
+    },
+}
+"""Each replaces sections of a study of the default model under 2 °C of warming."""
 
 
-def print_costs(sizes: list[str], costs: list[dict[str, Cost]]) -> None:
-    print_table(["Command", *sizes], ([name, *(cell(it[name]) for it in costs)] for name in costs[0]))
+def write_inputs(folder: Path, regions: int) -> None:
+    write_table_study(folder, regions, YEARS, models=DEFAULT, scenarios=WARMING, truth=None)
+    weather, rng = pd.read_parquet(folder / "weather.parquet"), np.random.default_rng(0)
+    weather = weather.astype({"region": "category", "date": "datetime64[s]"})
+    ids, years = weather["region"].cat.categories, weather["date"].dt.year
+    start = rng.integers(80, 140, len(ids))
+    pd.DataFrame({"region": ids, "start": start, "end": start + 170}).to_csv(folder / "calendar.csv", index=False)
+    dekads = weather.loc[weather["date"].dt.day.isin([1, 11, 21]), ["region", "date"]]
+    dekads.assign(value=rng.uniform(0.2, 0.8, len(dekads)).round(3)).to_csv(folder / "ndvi.csv", index=False)
+    later = weather[years <= YEARS[0] + FUTURE[1] - FUTURE[0]]
+    later = later.assign(date=later["date"] + (pd.Timestamp(FUTURE[0], 1, 1) - pd.Timestamp(YEARS[0], 1, 1)))
+    (folder / "runs").mkdir(exist_ok=True)
+    for run in range(RUNS):
+        for name, days, shift in (("history", weather, run - 1), ("future", later, run + 1)):
+            days = days.assign(member=pd.Categorical([f"m{run}"]).repeat(len(days)))
+            days.assign(tmin=days["tmin"] + shift, tmax=days["tmax"] + shift).to_parquet(
+                folder / f"runs/{name}{run}.parquet"
+            )
+    months = [(year, month) for year in range(YEARS[0], FUTURE[1] + 11) for month in range(1, 13)]
+    rows = [
+        (f"m{at}", *it, 15 + (it[0] - YEARS[0]) * (2 + at) / 200, 3) for at in range(CHANGE_MEMBERS) for it in months
+    ]
+    pd.DataFrame(rows, columns=["member", "year", "month", *UNITS]).to_csv(folder / "changes.csv", index=False)
 
 
-def main() -> None:
-    folder = scratch("commands/warm-up")  # compiles the kernels
-    study = made_once(folder, lambda: write_table_study(folder, 9, models=FAMILIES, validation={"folds": 5}))
-    measure([*CROPYIELD, "run", study, "--until", "fit"])
-    print("30 years of table weather, ten folds and two warming scenarios; ols, lasso, bvs and bma have 56 terms.\n")
-    print_costs([f"{count:,} regions" for count in REGIONS], [time_stages(count) for count in REGIONS])
-    time_datasets(YEARS[0])
-    print("60 regions under 5,760 cells or 50 stations, April to October; exposure includes building the weights.\n")
-    print_costs([f"{count} years" for count in YEARS], [time_datasets(count) for count in YEARS])
+def study_of(regions: int, sections: dict[str, Any]) -> Path:
+    """With an empty output folder."""
+    folder = scratch(f"commands/{regions}-regions")
+    if not (folder / "changes.csv").exists():
+        write_inputs(folder, regions)
+    (study := folder / "feature.yaml").write_text(
+        yaml.safe_dump(yaml.safe_load((folder / "study.yaml").read_text()) | sections)
+    )
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    return study
+
+
+class StageTimes(logging.Handler):
+    """Seconds by stage, from the messages of a run in this process."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seconds: dict[str, float] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if "done in" in str(record.msg):
+            stage, self.seconds[stage] = record.args
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def time_feature(regions: int, sections: dict[str, Any], stages: StageTimes) -> list[str]:
+    command = measure([*CROPYIELD, "run", study_of(regions, sections)])
+    study = study_of(regions, sections)
+    python = seconds(lambda: cy.run(study))
+    by_stage = " + ".join(f"{it:.1f}" for it in stages.seconds.values())
+    return [f"{command.wall:.1f} s, {command.megabytes:,.0f} MB", f"{python:.1f} s = {by_stage}"]
+
+
+def time_reruns(regions: int) -> dict[str, list[str]]:
+    """What is done again and again on one output folder."""
+    study = study_of(regions, FEATURES["outlook"])
+    output, weeks = cy.run(study).folder, (f"{YEARS[1]}-08-08", f"{YEARS[1]}-08-15")
+    load = f"import cropyield_cli as cy; list(cy.load({str(output)!r}).values())"
+    ways = {
+        "next week's outlook": ([*CROPYIELD, "run", study, "--as-of", weeks[0]], lambda: cy.run(study, as_of=weeks[1])),
+        "nothing to do": ([*CROPYIELD, "run", study, "--as-of", weeks[1]], lambda: cy.run(study, as_of=weeks[1])),
+        "load, and read every result": ([sys.executable, "-c", load], lambda: list(cy.load(output).values())),
+    }
+    costs = {name: (measure(command), seconds(call)) for name, (command, call) in ways.items()}
+    return {name: [f"{it.wall:.1f} s, {it.megabytes:,.0f} MB", f"{own:.2f} s"] for name, (it, own) in costs.items()}
+
+
+def main(words: list[str]) -> None:
+    logging.root.addHandler(stages := StageTimes())
+    chosen = {name: it for name, it in FEATURES.items() if not words or any(word in name for word in words)}
+    for sections in chosen.values():  # compiles the kernels, and loads the libraries as a notebook has them
+        cy.run(study_of(12, sections))
+    rows = {name: [cell for it in REGIONS for cell in time_feature(it, chosen[name], stages)] for name in chosen}
+    if "outlook" in chosen:
+        usual, large = map(time_reruns, REGIONS)
+        rows |= {name: usual[name] + large[name] for name in usual}
+    print("Thirty years of table weather. Python's time is split into the five stages, from ingest to report.\n")
+    headings = [f"{way}, {count:,} regions" for count in REGIONS for way in ("Command", "Python")]
+    print_table(["Feature", *headings], ([name, *cells] for name, cells in rows.items()))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
