@@ -112,12 +112,6 @@ def _leading(builder: Any, count: Any) -> Any:
     return builder.icmp_signed("<", places, _repeated(builder, builder.trunc(count, _INDEX)))
 
 
-@_instruction
-def leading(typing: Any, count: Any) -> Any:
-    """Flags for the first `count` lanes."""
-    return _FLAGS(types.intp), lambda context, builder, signature, given: _leading(builder, *given)
-
-
 def _address(context: Any, builder: Any, signature: Any, given: Any) -> tuple[Any, Any]:
     """From an array, a place and a stop: where that place is in memory, and how many values lie before the stop."""
     array = context.make_array(signature.args[0])(context, builder, given[0])

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -47,3 +48,11 @@ def test_tenths_become_the_float_that_their_text_would():
     tenths = np.arange(-900, 20_000, dtype=np.int16)
     weather = decoded(Slab.of(tenths[None, None]), np.zeros(len(tenths), int), np.arange(len(tenths)), scale=0.1)
     np.testing.assert_array_equal(weather[0], np.float32(tenths / 10))
+
+
+@pytest.mark.parametrize("scale", [1, 0.1, 86_400])
+def test_an_infinite_value_is_impossible_and_not_missing(scale):
+    slab, weather = Slab.of(np.float32([[[0, np.inf]]])), np.empty((1, 2), np.float32)
+    packing = Packing.of(GridFile("", "", "netcdf", "", "precip", [], "", [], scale=scale))
+    assert not slab.decode(0, slab.runs(np.zeros(2, int), np.arange(2)), packing, weather)
+    assert weather.tolist() == [[0, np.inf]]

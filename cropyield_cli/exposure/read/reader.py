@@ -220,8 +220,10 @@ class _StepReader:
 
     def _drop_impossible(self, file: GridFile, step: int, values: Reals) -> None:
         """Isolated ones become missing: climate models have a few cells of 80 °C. More are refused."""
-        _, cells = np.unique([self._row, self._column], axis=1, return_index=True)
         wrong, record = impossible(file.variable, values), record_of(file.variable)
+        if not wrong.any():
+            return
+        _, cells = np.unique([self._row, self._column], axis=1, return_index=True)
         day, entry = np.argwhere(wrong)[0]
         place = ""
         if grid := self._feed.grids.get(self._feed.grid):

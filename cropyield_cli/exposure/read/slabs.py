@@ -1,7 +1,7 @@
 """Stored values as they come from a file, and their decoding into weather at chosen cells, without a copy between."""
 
 from dataclasses import dataclass
-from math import prod
+from math import frexp, ldexp, prod, trunc
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,11 +9,26 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from cropyield_cli.datasets.grids.catalogue import GridFile
+from cropyield_cli.exposure.formulas import larger, smaller
 from cropyield_cli.exposure.kernels import Indices, Reals
-from cropyield_cli.exposure.lanes import WIDTH, load, load_shuffled, prefetch, store, vectorised
+from cropyield_cli.exposure.lanes import (
+    WIDTH,
+    Lanes,
+    formula,
+    least,
+    load,
+    load_shuffled,
+    most,
+    prefetch,
+    same,
+    store,
+    vectorised,
+    where,
+)
 from cropyield_cli.exposure.read.boxes import Box
 from cropyield_cli.variables import variable
 
+Numbers = tuple[np.float32, ...]
 Runs = NDArray[np.int64]
 """(run, 2): the first entry of each run of neighbouring cells, and its place in a step of the slab."""
 
@@ -54,26 +69,38 @@ class Slab:
         return np.column_stack([first, places[first]])
 
     def decode(self, step: int, runs: Runs, packing: "Packing", weather: Reals) -> bool:
-        """Fills (step, entry) weather from a step of the slab on. Returns whether all values are possible."""
+        """Fills (step, entry) weather from a step of the slab on. True if no value in or near it is impossible."""
         return _decode(self.values, self.spacing, self.steps[step:], runs, *packing, weather)
 
 
 class Packing(NamedTuple):
-    """What a file's stored values stand for."""
+    """What a file's stored values stand for. Kernels take tuples, whose values can stay in registers."""
 
-    scale: float
-    offset: float
-    missing: tuple[np.float32, ...]
-    limits: Reals
-    """The least and the greatest stored value that are data, and the least and the greatest possible weather."""
+    conversion: Numbers
+    """The scale in two parts, so that tenths give the same floats as their text; and the offset."""
+    valid: Numbers
+    missing: Numbers
+    """Both as in `GridFile`."""
+    possible: Numbers
 
     @classmethod
     def of(cls, file: GridFile) -> Self:
+        fraction, exponent = frexp(file.scale)
+        leading = ldexp(trunc(fraction * 2**24), exponent - 24)
+        # Both parts have the scale's sign, so that an infinite value stays so.
+        conversion = leading, file.scale - leading or leading * 2**-60, file.offset
+        missing = [*file.missing, np.nan, np.nan][: max(len(file.missing), 2)]  # each length is compiled apart
+        parts = conversion, file.valid or (-np.inf, np.inf), missing, variable(file.variable).limits
         with np.errstate(over="ignore"):
-            # Padded, since each length of tuple is compiled apart.
-            missing = np.array([*file.missing, np.nan, np.nan][: max(len(file.missing), 2)], np.float32)
-            limits = np.array([*(file.valid or (-np.inf, np.inf)), *variable(file.variable).limits], np.float32)
-        return cls(float(file.scale), float(file.offset), tuple(missing), limits)
+            return cls(*(tuple(np.array(it, np.float32)) for it in parts))
+
+
+@formula
+def _unpacked(given: Lanes, conversion: Numbers, valid: Numbers, missing: Numbers) -> Lanes:
+    lacks = (given < valid[0]) | (given > valid[1])
+    for code in missing:
+        lacks = lacks | (given == code)
+    return where(lacks, np.float32(np.nan), given * conversion[0] + (given * conversion[1] + conversion[2]))
 
 
 @vectorised
@@ -82,37 +109,32 @@ def _decode(
     spacing: int,
     steps: Indices,
     runs: Runs,
-    scale: float,
-    offset: float,
-    missing: tuple[np.float32, ...],
-    limits: Reals,
+    conversion: Numbers,
+    valid: Numbers,
+    missing: Numbers,
+    possible: Numbers,
     weather: Reals,
 ) -> bool:
-    lowest, highest, least, most = limits[0], limits[1], limits[2], limits[3]
-    stop, wrong = stored.nbytes - (stored.itemsize - 1) * spacing if spacing else len(stored), np.int32(0)
+    """Each run fills all lanes, and the next overwrites what was too much. Cells that make no runs are gathered."""
+    stop = stored.nbytes - (stored.itemsize - 1) * spacing if spacing else len(stored)
+    entries, least_seen, most_seen = weather.shape[1], same(possible[1]), same(possible[0])
+    are_apart = len(runs) == entries and not spacing
     for step in range(len(weather)):
         values, begin, ahead = weather[step], steps[step], steps[min(step + 1, len(steps) - 1)]
-        # Each run fills all lanes, and the next overwrites what was too much. The processor cannot foresee the runs.
-        if spacing:
-            for run in range(len(runs)):
-                entry, place = runs[run, 0], runs[run, 1]
-                for byte in range(stored.itemsize):
+        for run in range(entries if are_apart else 0):
+            values[run] = stored[np.uint64(begin + runs[run, 1])]
+        for run in range(0, len(runs), WIDTH if are_apart else 1):
+            entry, place = runs[run, 0], runs[run, 1]
+            if spacing:
+                for byte in range(stored.itemsize):  # the processor cannot foresee the runs
                     prefetch(stored, ahead + place + byte * spacing)
-                store(values, entry, len(values), load_shuffled(stored, begin + place, stop, spacing))
-        elif len(runs) < len(values):
-            for run in range(len(runs)):
-                entry, place = runs[run, 0], runs[run, 1]
+                given = load_shuffled(stored, begin + place, stop, spacing)
+            elif are_apart:
+                given = load(values, entry, entries)
+            else:
                 prefetch(stored, (ahead + place) * stored.itemsize)
-                store(values, entry, len(values), load(stored, begin + place, stop))
-        else:
-            for run in range(len(runs)):
-                values[run] = stored[np.uint64(begin + runs[run, 1])]
-        for entry in range(len(values)):
-            given = values[entry]
-            lacks = (given < lowest) | (given > highest)
-            for code in missing:
-                lacks |= given == code
-            value = np.float32(np.nan) if lacks else np.float32(given * scale + offset)
-            wrong = np.int32(wrong | np.int32((value < least) | (value > most)))
-            values[entry] = value
-    return wrong == 0
+                given = load(stored, begin + place, stop)
+            unpacked = _unpacked(given, conversion, valid, missing)
+            least_seen, most_seen = smaller(unpacked, least_seen), larger(unpacked, most_seen)
+            store(values, entry, entries, unpacked)
+    return possible[0] <= least(least_seen) and most(most_seen) <= possible[1]
