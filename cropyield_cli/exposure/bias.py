@@ -17,13 +17,14 @@ from cropyield_cli import __version__
 from cropyield_cli.datasets.grids.calendars import month_of
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure import cache, quantile_mapping
-from cropyield_cli.exposure.engine import Pass, batches_of, tiles_of
+from cropyield_cli.exposure.engine import Pass, tiles_of
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
 from cropyield_cli.exposure.measures import Measures
 from cropyield_cli.exposure.quantile_mapping import BINS, Floats
-from cropyield_cli.exposure.read.reader import TileReader, itinerary
+from cropyield_cli.exposure.read.reader import TileReader
 from cropyield_cli.exposure.read.sources import Run, Series
 from cropyield_cli.exposure.schedule import on_cluster
+from cropyield_cli.exposure.tile_sums import batches_of
 from cropyield_cli.progress import bar
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import digest
@@ -80,12 +81,12 @@ class DailySample:
                 means = Pass(self.run, Measures(), self.regions, 1).region_means(feed, self.dates[days])[name][1]
                 quantile_mapping.count(means, month[days], regions, ones, *counted)
             return counted[-1]
-        way = itinerary(feed.series[name], self.dates)
+        locations = feed.series[name].locations(self.dates)
         for tile in tiles_of(feed):
             reader, regions = TileReader(feed, tile.shares), tile.regions[tile.slot]
             for batch in batches_of(tile, 0, len(month)):
                 quantile_mapping.count(
-                    reader.read(name, way, batch), month[batch], regions, tile.shares.weight, *counted
+                    reader.read(name, locations, batch), month[batch], regions, tile.shares.weight, *counted
                 )
         return counted[-1]
 

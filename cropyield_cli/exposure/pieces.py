@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +11,12 @@ from numpy.typing import NDArray
 
 from cropyield_cli import __version__
 from cropyield_cli.exposure import kernels
-from cropyield_cli.exposure.engine import Pass, Probes, Variant, Year, YearSums
+from cropyield_cli.exposure.engine import Pass, YearSums
 from cropyield_cli.exposure.measures import WATER, Measures
 from cropyield_cli.exposure.periods import PeriodSums, SeasonDays, SeasonPlan
 from cropyield_cli.exposure.read.sources import Run
 from cropyield_cli.exposure.seasons import Window
+from cropyield_cli.exposure.tile_sums import Probes, Variant
 from cropyield_cli.exposure.transforms import Transform
 from cropyield_cli.store.steps import digest
 from cropyield_cli.study.exposure import DEFAULT_BINS
@@ -119,12 +119,10 @@ def narrowed(specs: Sequence[PieceSpec]) -> list[PieceSpec]:
 def _measure(
     specs: Sequence[PieceSpec], windows: Sequence[Window], workers: int, only: tuple[int, ...] | None
 ) -> list[YearSums]:
-    first, years = specs[0], []
-    for (window, _), group in groupby(zip(specs, windows, strict=True), key=lambda it: (it[1], id(it[0].forecast))):
-        alike = [spec for spec, _ in group]
-        years.append(Year(window, [Variant(it.season, it.transforms, it.probed) for it in alike], alike[0].forecast))
-    run = first.run.only(np.concatenate([year.window.touched for year in years]))
-    return Pass(run, first.measures, first.regions, workers, only).measure(years)
+    pairs = zip(specs, windows, strict=True)
+    variants = [Variant(window, it.season, it.transforms, it.probed, it.forecast) for it, window in pairs]
+    run = specs[0].run.only(np.concatenate([it.touched for it in windows]))
+    return Pass(run, specs[0].measures, specs[0].regions, workers, only).measure(variants)
 
 
 def sampled_histogram(probes: Probes, sums: SeasonDays) -> NDArray[np.float64]:

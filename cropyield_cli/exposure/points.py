@@ -18,7 +18,7 @@ from cropyield_cli.exposure.kernels import Days, Indices, Reals
 from cropyield_cli.exposure.measures import SWAPPED, WATER
 from cropyield_cli.exposure.periods import SeasonDays
 from cropyield_cli.exposure.pieces import Piece, PieceSpec, sampled_histogram
-from cropyield_cli.exposure.read.reader import TileReader, itinerary
+from cropyield_cli.exposure.read.reader import TileReader
 from cropyield_cli.exposure.read.sources import Run
 from cropyield_cli.exposure.seasons import Window
 from cropyield_cli.exposure.weights.tiles import Shares, Tile
@@ -118,7 +118,7 @@ class Points:
         def read() -> Reading:
             reader, weather = TileReader(self._run.feed, self._sites), Days()
             for name, series in self._run.feed.series.items():
-                weather[name] = reader.read(name, itinerary(series, dates), slice(0, len(dates)))
+                weather[name] = reader.read(name, series.locations(dates), slice(0, len(dates)))
                 weather[name][:, ~self._has_site] = np.nan
             return weather, reader.impossible
 

@@ -14,14 +14,17 @@ from cropyield_cli.exposure import cache
 from cropyield_cli.exposure.engine import tiles_of
 from cropyield_cli.exposure.pieces import Piece, PieceSpec, narrowed, of_tiles
 from cropyield_cli.exposure.points import KeptYears, Points
+from cropyield_cli.exposure.weights.tiles import Tile
 from cropyield_cli.progress import bar, log
 from cropyield_cli.store.job import Job
 from cropyield_cli.threads import in_order
 
 Task = list[PieceSpec]
 PASS_BYTES = 450e6
-"""For one tile's daily sums, which each variant of a year needs."""
-MOST_IN_A_TASK = 12
+"""For the daily sums that a task's pieces hold."""
+MOST_YEARS, MOST_COMPLETIONS = 12, 120
+"""In one task, which is lost if the run is stopped."""
+TILES_FOR_A_WORKER = 4
 KEPT = "The finished years are kept, so run again once that is fixed."
 
 
@@ -33,14 +36,14 @@ def is_cached(spec: PieceSpec, job: Job) -> bool:
 
 def fill_cache(specs: Iterable[PieceSpec], job: Job) -> None:
     wanted = {it.paths[0]: it for it in specs if is_cached(it, job) and not any(map(Path.exists, it.paths))}
-    tasks = list(_tasks(list(wanted.values())))
+    tasks = _tasks(list(wanted.values()), None if job.scheduler else job.workers)
     if not tasks:
         return
     if job.scheduler:
         done = on_cluster(job.scheduler, do_task, [(narrowed(task), [it.paths for it in task]) for task in tasks])
     else:
         # Workers share the tiles of a task, and where those are few they take several tasks.
-        at_once = min(-(-job.workers // max(len(_tile_sizes(tasks[0])), 1)), len(tasks))
+        at_once = min(-(-job.workers // max(len(_tiles(tasks[0][0])), 1)), len(tasks))
         each = -(-job.workers // at_once)
         done = in_order(lambda task: do_task(task, [it.paths for it in task], each), tasks, at_once)
     with bar("exposure", len(wanted)) as advance:
@@ -85,24 +88,43 @@ class PieceSource:
         return piece
 
 
-def _tile_sizes(task: Task) -> list[int]:
-    return [len(tile.regions) for tile in tiles_of(task[0].run.only(task[0].window.read).feed)]
+def _tiles(spec: PieceSpec) -> list[Tile]:
+    return tiles_of(spec.run.only(spec.window.read).feed)
 
 
-def _tasks(specs: list[PieceSpec]) -> Iterator[Task]:
-    """Years that end in the same file go together, since one chunk may hold days of two."""
+def _tasks(specs: list[PieceSpec], workers: int | None) -> list[Task]:
+    """Pieces that share their reading go together: a year's completions, or the years that end in one file.
+
+    Where tiles alone keep the local `workers` busy, further years join in, since one chunk may hold days of two.
+    """
     runs = {(id(spec.run), spec.measures): place for place, spec in enumerate(specs)}
 
-    def files(spec: PieceSpec) -> tuple[int, int]:
+    def shared(spec: PieceSpec) -> tuple[int, int]:
         series = max(spec.run.feed.series.values(), key=lambda it: bool(it.files))
-        return runs[id(spec.run), spec.measures], int(series.locate(spec.window.read)[0][-1])
+        last_file = int(series.locate(spec.window.read)[0][-1])
+        return runs[id(spec.run), spec.measures], spec.year if spec.years_back else last_file
 
-    ordered = sorted(specs, key=lambda it: (runs[id(it.run), it.measures], it.year, it.window.read.tobytes()))
-    for _, group in groupby(ordered, key=files):
+    def order(it: PieceSpec) -> tuple[object, ...]:
+        return runs[id(it.run), it.measures], it.year, it.years_back, id(it.forecast), it.window.read.tobytes()
+
+    tasks, last = list[Task](), None
+    for (run, _), group in groupby(sorted(specs, key=order), key=shared):
         alike = list(group)
-        each = 4 * alike[0].measures.size * alike[0].window.days * max(_tile_sizes(alike), default=1)
-        size = min(max(int(PASS_BYTES / each), 1), MOST_IN_A_TASK)
-        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+        tiles = _tiles(alike[0])
+        size, are_many = _most_in_a_task(alike[0], tiles), workers and len(tiles) >= TILES_FOR_A_WORKER * workers
+        if are_many and last and last[0] == run and last[1] is tiles and len(tasks[-1]) + len(alike) <= size:
+            tasks[-1] += alike
+        else:
+            tasks += [alike[start : start + size] for start in range(0, len(alike), size)]
+        last = run, tiles
+    return tasks
+
+
+def _most_in_a_task(spec: PieceSpec, tiles: list[Tile]) -> int:
+    """Each piece holds a tile's days, and about twice as many of the regions that span tiles."""
+    regions = max((len(it.regions) for it in tiles), default=1) * (3 if len(tiles) > 1 else 1)
+    room = max(int(PASS_BYTES / (4 * spec.measures.size * spec.window.days * regions)), 1)
+    return min(room, MOST_COMPLETIONS if spec.years_back else MOST_YEARS)
 
 
 def on_cluster(address: str, work: Callable[..., int], tasks: Sequence[tuple[Any, ...]]) -> Iterator[int]:

@@ -87,3 +87,26 @@ def test_gaps_are_filled_from_no_season_under_way_and_none_that_a_backtest_forec
     weather = write_table(tmp_path, known, steady(20, np.c_[rain])) | {"fill": "climatology"}
     file = study(tmp_path, weather, {"a": REGIONS["a"]}, years=(2001, 2004), validation=validation)
     assert exposure(file).query("year == 2001").precip.item() == pytest.approx(31 * expected)
+
+
+@pytest.mark.parametrize("days_with_data", [[], ["2002-05-03"]])
+def test_a_cell_without_data_this_year_is_bridged_by_the_years_that_have_some(tmp_path, days_with_data):
+    """Members share the days that were seen, unless they would bridge them differently."""
+    cells = {name: values[:, None] for name, values in random_weather(DATES, (2,)).items()}
+    for values in cells.values():
+        values[~DATES.isin(pd.to_datetime(days_with_data)), 0, 1] = np.nan
+    settings, regions = SETTINGS | {"years": (2002, 2004)}, {"both": (0, 0, 2, 1)}
+
+    def run(weather, name, **more):
+        grid = write_grid(tmp_path / "grid", [0.5, 1.5], [0.5], weather, numbers(DATES))
+        return exposure(study(tmp_path, grid, regions, **settings, **more), name).query("year == 2004")
+
+    validation = {"holdout": [2004, 2004], "as_of": ["04-20", "08-01"]}
+    backtests = {it: run(cells, f"observed.backtest/{it}", validation=validation) for it in validation["as_of"]}
+    for as_of, backtest in backtests.items():
+        for member in (2002, 2003):
+            other = {name: np.roll(it, 365 * (2004 - member) + 1, axis=0) for name, it in cells.items()}
+            is_later = (f"2004-{as_of}" < DATES)[:, None, None]
+            spliced = {name: np.where(is_later | np.isnan(it), other[name], it) for name, it in cells.items()}
+            own = backtest[backtest.member == str(member)][["dd_10", "precip", "coverage"]]
+            assert own.to_numpy() == pytest.approx(run(spliced, "observed")[own.columns].to_numpy(), rel=1e-5)

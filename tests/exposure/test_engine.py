@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from cropyield_cli.errors import UserError
-from cropyield_cli.exposure import engine
+from cropyield_cli.exposure import tile_sums
 from cropyield_cli.exposure.read import chunks, reader
 from tests.exposure import reference
 from tests.exposure.studies import GROWING, exposure, numbers, random_weather, study, write_grid, write_table
@@ -26,7 +26,7 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(reader, "LEAST_TILE_SIDE", 1)
     monkeypatch.setattr(chunks, "SLAB_VALUES", 9000)
     monkeypatch.setattr(chunks, "DIRECT_VALUES", 9000)
-    monkeypatch.setattr(engine, "BATCH_VALUES", 7000)
+    monkeypatch.setattr(tile_sums, "BATCH_VALUES", 7000)
 
 
 @pytest.fixture(scope="module")

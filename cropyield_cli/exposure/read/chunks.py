@@ -109,12 +109,14 @@ def read_slab(folder: Path, file: GridFile, box: Box) -> Slab:
 
 def read_values(folder: Path, file: GridFile, box: Box) -> Reals:
     """(step, row, column) in the variable's unit, with NaN where there are no data."""
-    shape, parts = [it.stop - it.start for it in box], []
-    while (done := sum(map(len, parts))) < shape[0]:
-        slab = read_slab(folder, file, (slice(box[0].start + done, box[0].stop), box[1], box[2]))
-        parts.append(np.empty((min(len(slab.steps), shape[0] - done), shape[1] * shape[2]), np.float32))
-        slab.decode(0, slab.runs(*np.indices(shape[1:]).reshape(2, -1)), Packing.of(file), parts[-1])
-    return np.concatenate(parts).reshape(shape)
+    steps, rows, columns = box
+    values = np.empty([it.stop - it.start for it in box], np.float32)
+    rest, cells = values.reshape(len(values), -1), np.indices(values.shape[1:]).reshape(2, -1)
+    while len(rest):
+        slab = read_slab(folder, file, (slice(steps.stop - len(rest), steps.stop), rows, columns))
+        slab.decode(0, slab.runs(*cells), Packing.of(file), rest[: len(slab.steps)])
+        rest = rest[len(slab.steps) :]
+    return values
 
 
 def _convenient_stop(layout: Storage, box: Box) -> int:

@@ -19,7 +19,7 @@ from cropyield_cli.exposure.kernels import Days, Indices, Reals
 from cropyield_cli.exposure.read.chunks import layout_of, read_slab
 from cropyield_cli.exposure.read.hours import DayMaker, HourlyCells
 from cropyield_cli.exposure.read.slabs import Packing, Runs, Slab
-from cropyield_cli.exposure.read.sources import ABSENT, Feed, Series
+from cropyield_cli.exposure.read.sources import ABSENT, Feed, Locations, Series
 from cropyield_cli.exposure.weights.tiles import Shares
 from cropyield_cli.progress import log
 from cropyield_cli.variables import variable as record_of
@@ -30,23 +30,6 @@ ROWS_IN_A_BAND = 4
 """Made into days together, where a large chunk can be read row by row."""
 SITES_IN_A_TILE = 2048
 LEAST_TILE_SIDE = 48
-
-
-@dataclass(frozen=True)
-class Itinerary:
-    """For each day: its file, its step, and how many days from it on follow each other in that file."""
-
-    file: list[int]
-    step: list[int]
-    run: list[int]
-
-
-def itinerary(series: Series, dates: Indices) -> Itinerary:
-    file, step = series.locate(dates)
-    breaks = (np.diff(file) != 0) | ((np.diff(step) != 1) & (file[1:] != ABSENT))
-    ends = np.append(np.flatnonzero(breaks) + 1, len(dates))
-    days = np.arange(len(dates))
-    return Itinerary(file.tolist(), step.tolist(), (ends[np.searchsorted(ends, days, "right")] - days).tolist())
 
 
 def tile_shape(feed: Feed) -> tuple[int, int]:
@@ -114,7 +97,7 @@ class TileReader:
         """How many values so far were impossible, and were taken as missing."""
         return sum(it.impossible for it in self._readers)
 
-    def read(self, variable: str, way: Itinerary, days: slice) -> Reals:
+    def read(self, variable: str, locations: Locations, days: slice) -> Reals:
         """(day, entry)."""
 
         def fill(file: GridFile, step: int, run: int, weather: Reals) -> int:
@@ -124,7 +107,7 @@ class TileReader:
             return self._steps[variable].fill(file, step, run, weather)
 
         weather = np.empty((days.stop - days.start, self._entries), np.float32)
-        _follow(way, days.start, self._feed.series[variable], fill, weather)
+        _follow(locations, days.start, self._feed.series[variable], fill, weather)
         return weather
 
     def _day_maker(self, group: dict[str, Series], shares: Shares) -> DayMaker:
@@ -152,7 +135,7 @@ class TileReader:
 
 
 def _read_moments(hours: Series, reader: "_StepReader", moments: Indices, values: Reals) -> None:
-    _follow(itinerary(hours, moments), 0, hours, reader.fill, values)
+    _follow(hours.locations(moments), 0, hours, reader.fill, values)
 
 
 def _days_in_a_large_chunk(feed: Feed, file: GridFile) -> int:
@@ -164,17 +147,17 @@ def _days_in_a_large_chunk(feed: Feed, file: GridFile) -> int:
 
 
 def _follow(
-    way: Itinerary, start: int, series: Series, fill: Callable[[GridFile, int, int, Reals], int], values: Reals
+    locations: Locations, start: int, series: Series, fill: Callable[[GridFile, int, int, Reals], int], values: Reals
 ) -> None:
-    """Fills `values` from the itinerary's `start` on. `fill` does some leading rows, and says how many."""
+    """Fills `values` from the locations' `start` on. `fill` does some leading rows, and says how many."""
     at = start
     while at < start + len(values):
-        rest = values[at - start :][: way.run[at]]
-        if way.file[at] == ABSENT:
+        rest = values[at - start :][: locations.run[at]]
+        if locations.file[at] == ABSENT:
             rest[:] = np.nan
             at += len(rest)
         else:
-            at += fill(series.files[way.file[at]], way.step[at], way.run[at], rest)
+            at += fill(series.files[locations.file[at]], locations.step[at], locations.run[at], rest)
 
 
 class _StepReader:

@@ -47,8 +47,9 @@ class Slab:
     @classmethod
     def of(cls, box: NDArray[Any]) -> Self:
         """From a (step, row, column) array, or a view of one with its axes in any order."""
-        places = [np.arange(side) * (by // box.itemsize) for side, by in zip(box.shape, box.strides, strict=True)]
-        return cls(as_strided(box, (sum(it[-1] for it in places) + 1,), (box.itemsize,), writeable=False), *places)
+        steps, rows, columns = (np.arange(box.shape[it]) * (box.strides[it] // box.itemsize) for it in range(3))
+        size = steps[-1] + rows[-1] + columns[-1] + 1
+        return cls(as_strided(box, (size,), (box.itemsize,), writeable=False), steps, rows, columns)
 
     @classmethod
     def of_chunks(cls, values: NDArray[Any], chunk: tuple[int, ...], box: Box, shuffled: bool) -> Self:

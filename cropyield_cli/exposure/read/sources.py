@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,14 @@ from cropyield_cli.variables import CORE, RAIN
 
 ABSENT = -1
 SCANNED_AT_ONCE = 2**21
+
+
+class Locations(NamedTuple):
+    """For each of some dates: its file, its step, and how many dates from it on follow each other in that file."""
+
+    file: list[int]
+    step: list[int]
+    run: list[int]
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,12 @@ class Series:
             return np.full(len(dates), ABSENT), np.zeros(len(dates), np.int64)
         places = np.searchsorted(self.dates, dates).clip(max=len(self.dates) - 1)
         return np.where(self.dates[places] == dates, self.file[places], ABSENT), self.step[places]
+
+    def locations(self, dates: Indices) -> Locations:
+        file, step = self.locate(dates)
+        breaks = (np.diff(file) != 0) | ((np.diff(step) != 1) & (file[1:] != ABSENT))
+        ends, days = np.append(np.flatnonzero(breaks) + 1, len(dates)), np.arange(len(dates))
+        return Locations(file.tolist(), step.tolist(), (ends[np.searchsorted(ends, days, "right")] - days).tolist())
 
     def only(self, dates: Indices) -> Self:
         """`dates` are in order."""

@@ -13,7 +13,7 @@ from pytest import approx
 from zarr.codecs import BloscCodec, BytesCodec
 
 from cropyield_cli.errors import UserError
-from cropyield_cli.exposure import engine
+from cropyield_cli.exposure import tile_sums
 from cropyield_cli.exposure.read import chunks, hours, reader, zarr
 from tests.exposure.studies import exposure, study
 from tests.gridded import sine_day
@@ -143,7 +143,7 @@ def test_zarr_with_time_last_in_large_chunks(tmp_path, truth, monkeypatch, encod
     monkeypatch.setattr(reader, "ROWS_IN_A_BAND", 1)
     monkeypatch.setattr(zarr, "STREAMED_BYTES", 1000)
     monkeypatch.setattr(reader, "LEAST_TILE_SIDE", 1)
-    monkeypatch.setattr(engine, "BATCH_VALUES", 4)
+    monkeypatch.setattr(tile_sums, "BATCH_VALUES", 4)
     store, encodings = tmp_path / "data/era5.zarr", dict.fromkeys(truth, encoding)
     truth.transpose(..., "valid_time").to_zarr(store, encoding=encodings, consolidated=False)
     assert_right(july(tmp_path, workers=4), truth)

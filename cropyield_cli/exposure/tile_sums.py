@@ -1,0 +1,150 @@
+"""One tile's year: its cells are read in batches of days, transformed, and summed to its regions' days."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cropyield_cli.exposure import derived, kernels
+from cropyield_cli.exposure.formulas import CAPACITY
+from cropyield_cli.exposure.kernels import Days, Indices, Reals
+from cropyield_cli.exposure.measures import HEAT, WATER, Measures
+from cropyield_cli.exposure.periods import PeriodSums, SeasonPlan
+from cropyield_cli.exposure.read.reader import TileReader
+from cropyield_cli.exposure.read.sources import Feed, Locations, Run
+from cropyield_cli.exposure.seasons import Window
+from cropyield_cli.exposure.transforms import Transform
+from cropyield_cli.exposure.weights.tiles import Tile
+from cropyield_cli.threads import in_order
+from cropyield_cli.variables import RAIN, TEMPERATURES, TMAX, TMIN
+
+BATCH_VALUES = 2**18
+"""Of one variable, decoded at a time: few enough to stay in the processor's cache."""
+Probes = dict[int, Reals]
+"""By region, tmin and tmax on each day at one of its cells."""
+RegionMeans = Callable[[Feed | None, Indices], Days]
+"""As `Pass.region_means`."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One way of measuring a year's weather."""
+
+    window: Window
+    season: SeasonPlan
+    transforms: Sequence[Transform] = ()
+    probed: bool = False
+    """Whether a sample of cells' temperatures is wanted."""
+    forecast: Run | None = None
+    """Where it has days after those seen, its regions' means stand for every cell."""
+
+
+def batches_of(tile: Tile, *edges: int) -> list[slice]:
+    """Runs of days from the first edge to the last, none of which crosses an edge."""
+    size, spans = max(BATCH_VALUES // len(tile.slot), 1), pairwise(sorted(set(edges)))
+    return [slice(day, min(day + size, stop)) for start, stop in spans for day in range(start, stop, size)]
+
+
+@dataclass(frozen=True)
+class ReadPlan:
+    """Where some dates' weather is: in a feed's cells, or in regions' means from elsewhere."""
+
+    in_cells: dict[str, Locations]
+    by_region: Days = field(default_factory=dict)
+    """(2, day, region): the share of the region that has data, and the mean there."""
+
+    @classmethod
+    def of(cls, run: Run, dates: Indices, means_of: RegionMeans) -> Self:
+        in_cells = {name: series.locations(dates) for name, series in run.feed.series.items()}
+        return cls(in_cells, means_of(run.separate_rain, dates))
+
+    def read(self, tile: Tile, reader: TileReader, batches: list[slice], ahead: bool = False) -> Iterator[Days]:
+        """To read `ahead`, each variable gets a thread, which has the reader until the last batch is taken."""
+        reads = [partial(reader.read, *it) for it in self.in_cells.items()]
+        streams = [in_order(read, batches, 1) if ahead else map(read, batches) for read in reads]
+        for days, *values in zip(batches, *streams, strict=True):
+            spread = {name: means[1, days].take(tile.shares.region, axis=1) for name, means in self.by_region.items()}
+            yield dict(zip(self.in_cells, values, strict=True)) | spread
+
+
+class TilePart(NamedTuple):
+    """What one tile gives of one variant."""
+
+    sums: PeriodSums
+    unfinished: Reals
+    """(region, row, day) for its regions that lie in other tiles too."""
+    probes: Probes
+    impossible: int
+
+
+class TileSums:
+    """A tile's (row, day, slot) weighted sums under one variant, up to a `day` of its window."""
+
+    def __init__(self, tile: Tile, measures: Measures, variant: Variant) -> None:
+        self._tile, self._measures, self._variant, self.day = tile, measures, variant, 0
+        self.values = np.zeros((measures.size, variant.window.days, len(tile.regions)), np.float32)
+        lat = np.radians(tile.shares.lat[: None if WATER in measures.groups else 0])
+        self._ground: Reals = np.stack([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2)])
+        self._soil_starts = variant.season.timing.opens(tile.regions, variant.window)
+
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        other.values, other._ground = self.values.copy(), self._ground.copy()
+        return other
+
+    def add(self, weather: Days) -> None:
+        """The next days."""
+        tile, measures, window = self._tile, self._measures, self._variant.window
+        days, first = slice(self.day, self.day + len(weather[TMIN])), self.day - window.lead
+        for transform in self._variant.transforms:
+            weather = transform.apply(weather, window.dates[days], tile.regions[tile.slot])
+        tmin, tmax, weight, starts = weather[TMIN], weather[TMAX], tile.shares.weight, tile.starts
+
+        def into(group: str) -> tuple[Reals, int]:
+            return self.values[measures.groups[group]], first
+
+        if WATER in measures.groups and RAIN in weather:
+            rain, hot = weather[RAIN], np.float32(measures.dry_heat_above)
+            if days.start < self._soil_starts.max():
+                rain = np.where(np.arange(days.start, days.stop)[:, None] < self._soil_starts[tile.slot], np.nan, rain)
+            kernels.add_water(tmin, tmax, rain, window.sun[days], weight, starts, self._ground, hot, *into(WATER))
+        if first >= 0:
+            kernels.add_heat(tmin, tmax, weight, starts, *measures.heat, *into(HEAT))
+            for name in (*[RAIN] * (RAIN in weather), *measures.further):
+                values = weather[name] if name in weather else getattr(derived, name)(weather)
+                kernels.add_plain(values, weight, starts, *into(name))
+        self.day = days.stop
+
+    def part(self, probes: Probes, impossible: int) -> TilePart:
+        tile, variant = self._tile, self._variant
+        sums = PeriodSums.of(self.values, tile.regions, variant.window, variant.season, self._measures)
+        return TilePart(sums, np.moveaxis(self.values, -1, 0)[~tile.whole], probes, impossible)
+
+
+class WholeYear:
+    """Variants of one window, whose days are read once for all of them."""
+
+    def __init__(self, run: Run, measures: Measures, variants: Sequence[Variant], means_of: RegionMeans) -> None:
+        self._measures, self._variants, self._window = measures, variants, variants[0].window
+        self._plan = ReadPlan.of(run, self._window.dates, means_of)
+
+    def parts(self, tile: Tile, reader: TileReader, read_ahead: bool) -> Iterator[TilePart]:
+        window, impossible = self._window, reader.impossible
+        each = [TileSums(tile, self._measures, variant) for variant in self._variants]
+        probed = tile.probes if any(it.probed for it in self._variants) else tile.probes[:0]
+        sample = np.empty((len(probed), 2, len(window.dates)), np.float32)
+        batches = batches_of(tile, 0, window.lead, len(window.dates))
+        for days, weather in zip(batches, self._plan.read(tile, reader, batches, read_ahead), strict=True):
+            for row, name in enumerate(TEMPERATURES if len(probed) else ()):
+                sample[:, row, days] = weather[name][:, probed].T
+            for sums in each:
+                sums.add(weather)
+        probes = dict(zip(tile.shares.region[probed].tolist(), sample[..., window.lead :], strict=True))
+        for sums in each:
+            if (rain := self._plan.by_region.get(RAIN)) is not None:  # its coverage is that of its own cells
+                sums.values[self._measures.groups[RAIN]] *= rain[0, window.lead :][:, tile.regions]
+            yield sums.part(probes, reader.impossible - impossible)
