@@ -58,6 +58,10 @@ class ClimateModels:
     def _key(self) -> str:
         return f"scenarios.{self.planner.step.scenario}"
 
+    @property
+    def _folder(self) -> Path:
+        return bias_folder(self.planner.job, self.planner.step.scenario)
+
     def pair(self, observed_baseline: Baseline) -> WeatherPair:
         planner, adjusts = self.planner, self._scenario.adjust != "none"
         runs = planner.runs.members(planner.step.weather, self._scenario.experiment)
@@ -133,11 +137,9 @@ class ClimateModels:
         lacking = [member for member in runs if member not in history]
         if adjusts and (lacking or not self.observed):
             who = f"weather.{source}" + (f" ({listing(lacking)})" if lacking and lacking != [OBSERVED] else "")
-            cause = (
-                f"has no history within {wanted[0]} to {wanted[-1]}" if lacking else "has no observed weather beside it"
-            )
+            cause = f"no history within {wanted[0]} to {wanted[-1]}" if lacking else "no observed weather beside it"
             raise UserError(
-                f"{self._key}: {who} {cause}, so its bias cannot be measured, and would pass for climate change. "
+                f"{self._key}: {who} has {cause}, so its bias cannot be measured, and would pass for climate change. "
                 "Add the files; or, if the run already fits the observations, say `adjust: none`."
             )
         if history and lacking:
@@ -149,9 +151,8 @@ class ClimateModels:
             advice = "So few years make a noisy baseline; add more." if len(held) < SHORT_HISTORY else True
             absent = [year for year in wanted if year not in held]
             item = f"{source if member == OBSERVED else member} ({listing(absent, most=3)})"
-            self.findings.count(
-                "years that the history lacks, left out of the baseline", len(absent), item, warn=advice
-            )
+            reason = "years that the history lacks, left out of the baseline"
+            self.findings.count(reason, len(absent), item, warn=advice)
         return history
 
     def _check_differs(self, future: dict[str, Years], history: dict[str, Years]) -> None:
@@ -180,11 +181,7 @@ class ClimateModels:
             for number, years in enumerate(periods if adjusts else ()):
                 table = pair.history if number == HISTORY else pair.alternative
                 table[member] |= {k: replace(it, transforms=(Adjustment(paths, number),)) for k, it in years.items()}
-        train_all(
-            [it for own in pair.trainings.values() for it in own],
-            bias_folder(self.planner.job, self.planner.step.scenario),
-            self.planner.job,
-        )
+        train_all([it for own in pair.trainings.values() for it in own], self._folder, self.planner.job)
 
     def _trainings(self, member: str, periods: list[Years]) -> list[Training]:
         assert self._observed_run
@@ -203,13 +200,8 @@ class ClimateModels:
                     "its bias cannot be measured. Add the files, or say `adjust: none` if it fits the observations."
                 )
             own = [DailySample.of(run, name, it, regions) for run, it in zip(runs, [shared, *dates[1:]], strict=True)]
-            trainings.append(
-                Training(
-                    DailySample.of(self._observed_run, name, shared, regions),
-                    tuple(own),
-                    bias_folder(self.planner.job, self.planner.step.scenario),
-                )
-            )
+            observed = DailySample.of(self._observed_run, name, shared, regions)
+            trainings.append(Training(observed, tuple(own), self._folder))
         for column in self.planner.job.study.needs().features:
             for name in (it for it in variable(column).refined_by if it in seen and it not in past):
                 reason = f"{column} comes from temperatures alone, but in the observations also from {name}"
@@ -219,9 +211,8 @@ class ClimateModels:
     def _dates(self, years: Years) -> Indices:
         """The days that the seasons read, shifted or not. 29 February is left out, as some calendars lack it."""
         shifts = {0, self._scenario.shift_days or 0}
-        dates = np.unique(
-            np.concatenate([replace(it.long_window, shift=by).dates for it in years.values() for by in shifts])
-        )
+        windows = [replace(it.long_window, shift=by) for it in years.values() for by in shifts]
+        dates = np.unique(np.concatenate([it.dates for it in windows]))
         return dates[dates % YEAR != 229]
 
 

@@ -13,10 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropyield_cli.compiled import kernel
+from cropyield_cli.exposure.kernels import Indices, Reals
 
-Reals = NDArray[np.float32]
 Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 
 BINS = 192
 RAIN_STEP = 0.1
@@ -223,10 +222,7 @@ def adjusted_sums(histograms: Reals, mappings: Reals, width: float) -> Floats:
     return sums
 
 
-@kernel(allocates=False)
 def put_in_order(tmin: Reals, tmax: Reals) -> None:
     """Exchanges, in place, the pairs that their separate corrections have crossed."""
-    for day in range(len(tmin)):
-        for entry in range(tmin.shape[1]):
-            if tmin[day, entry] > tmax[day, entry]:
-                tmin[day, entry], tmax[day, entry] = tmax[day, entry], tmin[day, entry]
+    if (crossed := tmin > tmax).any():
+        tmin[crossed], tmax[crossed] = tmax[crossed], tmin[crossed]

@@ -74,8 +74,9 @@ def write_beside(planner: Planner, draft: Draft, table: TablePlan) -> None:
     """Writes a scenario's biases and findings, and drops the mappings of scenarios that the study no longer has."""
     assert isinstance(table, ScenarioTable)
     job, label = planner.job, planner.step.scenario
+    scenario = job.study.scenarios[label]
     if table.trainings:
-        adjusts = job.study.scenarios[label].adjust != "none"
+        adjusts = scenario.adjust != "none"
         biases = bias_table(table.trainings, _season_days(planner), adjusts)
         draft.table(artifacts.beside(table.artifact, "bias.parquet"), biases, adjusted=adjusts)
         for member, name, _, observed, _, adjusted in biases.itertuples(index=False):
@@ -83,7 +84,6 @@ def write_beside(planner: Planner, draft: Draft, table: TablePlan) -> None:
                 item = f"{member} {name} {adjusted:.1f} against {observed:.1f}".removeprefix(f"{OBSERVED} ")
                 advice = True if adjusts else "A bias does not cancel against the history; remove `adjust: none`."
                 table.findings.count("a history far from the observed climate", item=item, warn=advice)
-    scenario = job.study.scenarios[label]
     if (scenario.weather or scenario.detrend) and len(findings := table.findings.table()):  # or pandas is not needed
         announce(f"scenarios.{label}", findings)
         draft.table(artifacts.beside(table.artifact, "excluded.parquet"), findings)
@@ -204,24 +204,19 @@ def _detrended(planner: Planner, observed: Years, since: int, findings: Findings
             f"{LEAST_TREND_YEARS} or more with weather for a trend; it leaves {len(years)}."
         )
     first = next(iter(years.values()))
-    run = replace(
-        first.run, feed=replace(first.run.feed, series={it: first.run.feed.series[it] for it in TEMPERATURES})
-    )
+    feed = replace(first.run.feed, series={it: first.run.feed.series[it] for it in TEMPERATURES})
+    run = replace(first.run, feed=feed, separate_rain=None)
     dates = np.unique(np.concatenate([spec.long_window.dates for spec in years.values()]))
     by_year = np.split(dates, np.flatnonzero(np.diff(dates // YEAR)) + 1)
-    tasks = [(replace(run, separate_rain=None).only(it), it, first.regions) for it in by_year]
+    tasks = [(run.only(it), it, first.regions) for it in by_year]
     sums = dict(sorted(run_tasks(planner.job, "trends", _monthly_sums, tasks)))
     slopes, counts = monthly_trends(np.array(list(sums)), *np.stack(list(sums.values()), axis=1))
     for region in np.flatnonzero(((counts > 0) & np.isnan(slopes)).any(axis=(0, 1))):
         reason = "a month with too few years for a trend; left as observed"
         findings.count(reason, region=planner.runs.weights.regions[region], warn=True)
     slopes, same_rain = np.nan_to_num(slopes), np.ones_like(slopes[:1])
-    return {
-        year: replace(
-            spec, transforms=(Change(np.concatenate([slopes * (since - year), same_rain], dtype=np.float32)),)
-        )
-        for year, spec in years.items()
-    }
+    changes = {year: Change(np.concatenate([slopes * (since - year), same_rain], dtype=np.float32)) for year in years}
+    return {year: replace(spec, transforms=(changes[year],)) for year, spec in years.items()}
 
 
 def _monthly_sums(task: tuple[Run, Indices, int]) -> tuple[int, Floats]:
