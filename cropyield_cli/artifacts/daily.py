@@ -82,19 +82,22 @@ def _step_of(name: str, values: NDArray[np.float32]) -> float | None:
     """
 
     def is_exact(some: NDArray[np.float32], step: float) -> bool:
-        restored = np.multiply(_in_steps(some, step), step, dtype=float).astype(np.float32)
-        return bool(((restored == some) ^ np.isnan(some)).all() and not (some <= np.float32(NO_STEPS * step)).any())
+        steps = np.rint(some * np.float32(1 / step))
+        if (np.abs(steps) >= -NO_STEPS).any():
+            return False
+        return not (np.abs(np.multiply(steps, step, dtype=float).astype(np.float32) - some) > 0).any()
 
     scales = dict.fromkeys([1, *(it.scale for it in variable(name).spellings.values())])
     steps = (scale / parts for scale in scales for parts in (10, 100))
     blocks = [values.T[sites] for sites in _blocks(values.T, 1 << 17)]
-    return next((step for step in steps if all(is_exact(it, step) for it in blocks)), None)
+    with np.errstate(over="ignore"):
+        return next((step for step in steps if all(is_exact(it, step) for it in blocks)), None)
 
 
 def _in_steps(values: NDArray[np.float32], step: float) -> NDArray[np.int16]:
-    with np.errstate(over="ignore", invalid="ignore"):
-        steps = values * np.float32(1 / step)
-        return np.fmax(np.rint(steps, out=steps), NO_STEPS, out=steps).astype(np.int16)
+    steps = np.rint(values * np.float32(1 / step))
+    steps[np.isnan(steps)] = NO_STEPS
+    return steps.astype(np.int16)
 
 
 def _blocks(values: NDArray[np.float32], size: int) -> list[slice]:
