@@ -53,6 +53,7 @@ RESTATED = {
         lambda it: [it.assign(tmin=it["tmin"] + 273.15, tmax=it["tmax"] + 273.15, precip=it["precip"] / 86400)],
         {"units": {"temperature": "K", "precip": "kg m-2 s-1"}},
     ),
+    "a unit named twice": (lambda it: [it.rename(columns={"precip": "prcp_mm (mm)"})], {}),
     "units in headings": (
         lambda it: [
             it.assign(tmin=it["tmin"] * 1.8 + 32).set_axis(["id", "Date", "Tmin (°F)", "tmax_c", "rain [mm]"], axis=1)

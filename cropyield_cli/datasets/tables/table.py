@@ -109,7 +109,8 @@ class Table:
     def _usual(self, role: str, names: Sequence[str], taken: Iterable[str], setting: str) -> str | None:
         free = [it for it in self.names if it not in set(taken)]
         bare = {it: split_heading(role, it)[0] for it in free}
-        for shorten, name in product((bare.__getitem__, stem), names):
+        barest = {it: split_heading(role, stem(it).strip())[0] for it in free}  # `prcp_mm` above a row of units
+        for shorten, name in product((bare.__getitem__, stem, barest.__getitem__), names):
             found = [it for it in free if fold(name) in (fold(it), fold(shorten(it)))]
             if len(found) > 1:
                 raise UserError(f"{self.path}: {role} may be any of {listing(found)}. Name one in `{setting}`.")
