@@ -51,19 +51,19 @@ def compare(
     `paired` weathers hold the same seasons, and each year is compared with itself and not with the baseline's mean.
     """
     before, after = baseline.by_region, future.by_region
-    both = np.isfinite(before[:, 0] + after[:, 0])
-    total, held = Total.of(places, area[both], np.flatnonzero(both)), area > 0
-    produced, usually = total.sum(after[both].T), total.sum(before[both].T)
+    both = baseline.present.any(axis=1) & future.present.any(axis=1)
+    total = Total.of(places, area * both)
+    produced, usually = total.sum(after.T), total.sum(before.T)
     # A year that lacks some regions is compared with the baseline of the regions that it has.
-    weights = np.column_stack([future.present[held] * area[held, None], ratio(area[held], area.sum())])
-    sums = before[held].T @ weights.astype(np.float32)
+    sums = before.T @ np.column_stack([future.present * area[:, None], area / area.sum()]).astype(np.float32)
     usual, mean = sums[:, :-1], sums[:, -1:]
-    terms = future.terms - baseline.terms
+    terms, by_region = np.where(both[:, None], future.terms - baseline.terms, np.nan), percent_change(after, before)
+    by_region[~both] = np.nan
     in_logs = 0 if predictor.response == "log" else np.nan
     return YieldChange(
         baseline=np.where(both, before[:, 0], np.nan),
         projected=np.where(both, after[:, 0], np.nan),
-        by_region=percent_change(after, before).T,
+        by_region=by_region.T,
         total=percent_change(produced, usually),
         production=produced - usually,
         years=future.years,

@@ -73,7 +73,7 @@ class Projector:
         """A baseline in all its years, or in each of several `picks` of them."""
         seasons, area = self._seasons(weather), self.records.latest_area() * self.own_regions
         expected = self.predictor.expected(seasons, self.design.matrix, area, picks)
-        if any(it.present.any() and not np.nansum(it.by_region[:, 0]) for it in expected):
+        if any(it.present.any() and not it.by_region[:, 0].any() for it in expected):
             raise UserError(
                 f"scenarios.{self.step.scenario}.technology_year: the trend of '{self.step.model}' leaves no yield in "
                 f"{self.technology_year}, so a change has no percentage. Choose a year nearer to those fitted."

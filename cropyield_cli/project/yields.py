@@ -9,7 +9,7 @@ import numpy as np
 from cropyield_cli.models.panel import Floats, Integers, Mask, Response, Weather
 from cropyield_cli.models.totals import ratio
 
-TERMS_AT_ONCE, YIELDS_AT_ONCE = 2**20, 2**18
+TERMS_AT_ONCE, YIELDS_AT_ONCE = 2**21, 2**19
 """Few enough values to stay in the processor's cache, and enough to hide Python's own time."""
 MOST_LOG_YIELD = 40
 """Far beyond any yield, and yet safe in single precision. Only a trend carried for generations reaches it."""
@@ -64,7 +64,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Expected:
-    """The yields of one weather, summed up. A region without any season is NaN."""
+    """The yields of one weather, summed up. A region without any season has zeros."""
 
     years: Integers
     present: Mask
@@ -119,8 +119,8 @@ class LinearPredictor:
         by_year, terms, floored = np.zeros((len(years), draws)), np.empty((len(turns), regions, len(self.slopes))), 0
         weights = area.astype(np.float32)
         for block in self._blocks(seasons, terms_of):
-            counts = block.present[:, None] * turns
-            shares = ratio(counts, counts.sum(axis=2, keepdims=True)).astype(np.float32)
+            counts = block.present[:, None] * turns.astype(np.float32)
+            shares = counts / counts.sum(axis=2, keepdims=True).clip(min=1)
             present[block.regions] = block.present
             effect[block.regions] = block.anomalies @ self.slopes[:, 0].astype(np.float32) + block.offset[0]
             terms[:, block.regions] = (shares @ block.anomalies).swapaxes(0, 1) + block.typical
