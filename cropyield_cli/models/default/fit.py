@@ -122,11 +122,13 @@ class WeatherResponse:
         slopes = bounded_slopes(within.total, prior.penalty(strength), harmful)
 
         for _ in range(RECIPE.passes):
-            residuals = within.residuals(slopes[None])[..., 0]
-            precision = _precision(by_area, residuals)
+            parts = _parts(design, cells.values, slopes)
+            detrended = np.moveaxis(within.detrended(parts), 2, 0).astype(float, order="C")
+            precision = _precision(by_area, detrended[-1])
             if design.weather:
-                design = _with_gains(design, within, slopes, residuals, pooling, precision)
-                design = _with_severe_losses(design, cells, panel, slopes)
+                loss = -np.einsum("yrk,rk->yr", parts[..., :-1], 1 / np.array(design.gains, np.float32))
+                design = _with_gains(design, cells, detrended[:-1], detrended[-1], pooling, precision)
+                design = _with_severe_losses(design, cells, panel, slopes, loss)
             sharing = max(1, RECIPE.sharing_rows * len(panel) / len(basis))
             severe = sharing / precision[by_area > 0].mean() / RECIPE.severe_sd**2
             penalty = replace(prior, severe=severe).emphasising(slopes).penalty(strength)
@@ -155,13 +157,13 @@ def _harmful(design: DefaultDesign) -> Mask:
 
 
 def _kinds(design: DefaultDesign) -> Integers:
-    return np.broadcast_to(np.array([it.kind for it in design.quantities])[:, None], design.shape).ravel()
+    return np.broadcast_to(np.array([it.kind for it in design.quantities], int)[:, None], design.shape).ravel()
 
 
-def _effects_by_kind(design: DefaultDesign, cells: Floats, slopes: Floats) -> Floats:
-    """(year, region, kind) of the terms by period."""
-    count, mixes = design.period_terms, np.zeros((cells.shape[2], len(Kind)))
-    mixes[np.arange(count), _kinds(design)] = slopes[:count]
+def _parts(design: DefaultDesign, cells: Floats, slopes: Floats) -> Floats:
+    """(year, region, kind + 1) the effects of the terms by period, and then the residuals."""
+    count, mixes = design.period_terms, np.zeros((cells.shape[2], len(Kind) + 1))
+    mixes[np.arange(count), _kinds(design)], mixes[:, -1] = slopes[:count], np.append(-slopes, 1)
     return mixed(cells, mixes)
 
 
@@ -182,14 +184,14 @@ def _precision(by_area: Floats, residuals: Floats) -> Floats:
 
 
 def _with_gains(
-    design: DefaultDesign, within: Within, slopes: Floats, residuals: Floats, pooling: PartialPooling, precision: Floats
+    design: DefaultDesign, cells: Cells, effects: Floats, residuals: Floats, pooling: PartialPooling, precision: Floats
 ) -> DefaultDesign:
-    """Learns how strongly each region responds, to all kinds together and then to each, and rescales the cells."""
-    count, before = design.period_terms, np.array(design.gains)
-    kinds, effects = _kinds(design), within.detrended(_effects_by_kind(design, within.cells, slopes))
-    effects = np.moveaxis(effects, 2, 0).astype(float, order="C")
-    observed = effects.sum(axis=0) + residuals
-    effects /= before.T[:, None]
+    """Learns how strongly each region responds, to all kinds together and then to each, and rescales the `cells`.
+
+    `effects` are (kind, year, region), and detrended as the `residuals` are.
+    """
+    count, before, kinds = design.period_terms, np.array(design.gains), _kinds(design)
+    observed, effects = effects.sum(axis=0) + residuals, effects / before.T[:, None]
 
     def departures(effect: Floats, gains: Floats) -> Floats:
         left, weighted = observed - np.einsum("kyr,rk->yr", effects, gains), precision * effect
@@ -200,16 +202,21 @@ def _with_gains(
     for kind in np.unique(kinds):
         gains[:, kind] += departures(effects[kind], gains)
     gains = gains.clip(*RECIPE.gain_range)
-    factors = np.ones(within.cells.shape[1:], np.float32)
+    factors = np.ones(cells.values.shape[1:], np.float32)
     factors[:, :count] = (gains / before)[:, kinds]
-    np.multiply(within.cells, factors, out=within.cells)
+    np.multiply(cells.values, factors, out=cells.values)
     return replace(design, gains=gains.tolist())
 
 
-def _with_severe_losses(design: DefaultDesign, cells: Cells, panel: Panel, slopes: Floats) -> DefaultDesign:
-    """Learns where each region's losses become severe, and writes the excess into the `cells`."""
+def _with_severe_losses(
+    design: DefaultDesign, cells: Cells, panel: Panel, slopes: Floats, loss: Floats
+) -> DefaultDesign:
+    """Learns where each region's losses become severe, and writes the excess into the `cells`.
+
+    `loss` is (year, region), before gains.
+    """
     rows, gains = (panel.year_index, panel.weather.region), np.array(design.gains)
-    loss = -np.einsum("yrk,rk->yr", _effects_by_kind(design, cells.values, slopes), 1 / gains)[rows]
+    loss = loss[rows].astype(float)
     usual = region_means(panel.weather, loss, len(panel.places))
     start = usual + RECIPE.severe_from * (loss - usual[panel.weather.region]).std()
     excess = np.maximum(loss - start[panel.weather.region], 0)

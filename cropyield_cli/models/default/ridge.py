@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy.linalg.lapack import dposv, dpotrf, dpotrs
 
 from cropyield_cli.models.default.recipe import RECIPE
 from cropyield_cli.models.panel import Floats, Integers, Mask
@@ -155,22 +156,35 @@ def _products(cells: Floats) -> Floats:
     return rows.T @ rows
 
 
+_identity = cache(np.eye)
+
+
 def bounded_slopes(products: Floats, penalty: Floats, harmful: Mask, start: Floats | None = None) -> Floats:
     """Minimises |y − X b|² + b' penalty b with b ≤ 0 where `harmful`, from the products of [X y].
 
     Block principal pivoting (Júdice and Pires 1994), from the bounds that hold at `start`. Where swapping all the wrong
-    terms at once does not settle, Murty's rule swaps the last one alone, which always ends.
+    terms at once does not settle, Murty's rule swaps the last one alone, which always ends. Few bounds hold, so the
+    system is factored once, and each pivot solves only for their Lagrange multipliers.
     """
-    system, side = products[:-1, :-1] + penalty, products[:-1, -1]
-    free = np.ones(len(side), bool) if start is None else ~harmful | (start < 0)
-    limit = side + 1e-9 * np.abs(side).max(initial=0)
-    for pivots in range(BLOCK_PIVOTS + len(side) ** 2):
-        kept, slopes = free.nonzero()[0], np.zeros(len(side))
-        slopes[kept] = np.linalg.solve(system.take(kept, 0).take(kept, 1).T, side[kept])
-        wrong = (harmful & np.where(free, slopes > 0, system @ slopes > limit)).nonzero()[0]
-        if not len(wrong):
+    side = products[:-1, -1]
+    if not len(side):
+        return side
+    factor, failed = dpotrf((products[:-1, :-1] + penalty).T, lower=True, clean=False, overwrite_a=True)
+    unbounded, slack = dpotrs(factor, side, lower=True)[0], 1e-9 * np.abs(side).max()
+    bound = harmful & (unbounded > 0 if start is None else start >= 0)
+    inverse, known = np.empty(factor.shape), np.zeros(len(side), bool)  # only the rows that a bound has needed
+    for pivots in range(0 if failed else BLOCK_PIVOTS + len(side) ** 2):
+        held = bound.nonzero()[0]
+        if len(new := held[~known[held]]):
+            inverse[new], known[new] = dpotrs(factor, _identity(len(side))[new].T, lower=True)[0].T, True
+        rows = inverse[held]
+        multipliers = dposv(rows.take(held, 1), unbounded[held])[1] if len(held) else np.zeros(0)
+        slopes = unbounded - multipliers @ rows
+        wrong = harmful & (slopes > 0)
+        slopes[held], wrong[held] = 0, multipliers < -slack
+        if not len(swapped := wrong.nonzero()[0]):
             return slopes
-        free[wrong if pivots < BLOCK_PIVOTS else wrong[-1]] ^= True
+        bound[swapped if pivots < BLOCK_PIVOTS else swapped[-1]] ^= True
     raise ArithmeticError("the bounded least squares has no solution")
 
 
