@@ -31,18 +31,22 @@ def write_draws(group: netCDF4.Group, draws: Draws, coordinates: Mapping[str, An
     count = len(next(iter(draws.values()))[1])
     chains = math.gcd(count, 4)
     every = {"chain": range(chains), "draw": range(count // chains), **coordinates}
-    for name, (further, values) in draws.items():
-        if values.size:
-            dimensions = ("chain", "draw", *further)
-            for dimension in dimensions:
-                if dimension not in group.dimensions:
-                    _write_coordinate(group, dimension, np.asarray(every[dimension]))
-            group.createVariable(name, values.dtype, dimensions)[:] = values.reshape(chains, -1, *values.shape[1:])
+    stored = {name: (("chain", "draw", *further), values) for name, (further, values) in draws.items() if values.size}
+    used = dict.fromkeys(name for dimensions, _ in stored.values() for name in dimensions)
+    variables = {name: (dimensions, it.reshape(chains, -1, *it.shape[1:])) for name, (dimensions, it) in stored.items()}
+    write_variables(group, {name: ((name,), np.asarray(every[name])) for name in used} | variables)
 
 
-def _write_coordinate(group: netCDF4.Group, name: str, labels: np.ndarray) -> None:
-    group.createDimension(name, len(labels))
-    group.createVariable(name, labels.dtype, name)[:] = labels
+def write_variables(group: netCDF4.Group, variables: Mapping[str, tuple[tuple[str, ...], np.ndarray]]) -> None:
+    """Each with its dimensions. All are defined before any is filled, since every change between the two flushes."""
+    made = []
+    for name, (dimensions, values) in variables.items():
+        for dimension, size in zip(dimensions, values.shape, strict=True):
+            if dimension not in group.dimensions:
+                group.createDimension(dimension, size)
+        made.append((group.createVariable(name, values.dtype, dimensions), values))
+    for variable, values in made:
+        variable[:] = values
 
 
 def write_posterior(
@@ -72,8 +76,6 @@ def write_posterior(
         write_draws(file.createGroup("posterior"), draws, coordinates)
         write_draws(file.createGroup("estimate"), named(posterior.estimate), coordinates)
         constants = file.createGroup("constant_data")
-        _write_coordinate(constants, "region", np.asarray(places.ids))
-        constants.createVariable("trend_unit", "i4", "region")[:] = timeline.unit
         constants.design = json.dumps(
             {
                 "kind": type(design).__name__,
@@ -83,9 +85,13 @@ def write_posterior(
         constants.trend_origin, constants.trend_degree = timeline.origin, timeline.degree
         constants.effects_last = int(timeline.effects_last)
         constants.trend_earliest, constants.trend_latest = timeline.earliest, timeline.latest
+        fixed: dict[str, Any] = {
+            "region": (("region",), np.asarray(places.ids)),
+            "trend_unit": (("region",), timeline.unit.astype("i4")),
+        }
         if timeline.local is not None:
-            _write_coordinate(constants, "year", timeline.years)
-            constants.createVariable("local_swing", "f8", ("year", "region"))[:] = timeline.local
+            fixed |= {"year": (("year",), timeline.years), "local_swing": (("year", "region"), timeline.local)}
+        write_variables(constants, fixed)
 
 
 def read_posterior(path: Path) -> Posterior:

@@ -9,6 +9,7 @@ from typing import Any
 import netCDF4
 import numpy as np
 
+from cropyield_cli.artifacts.draws import write_variables
 from cropyield_cli.artifacts.fits import FitWriter, SavedFit
 from cropyield_cli.errors import UserError
 from cropyield_cli.models.posterior import Fit
@@ -24,9 +25,7 @@ def write_forecaster(files: FitWriter, fit: Fit) -> None:
     tree = json.dumps(_plain((fit.noise, fit.forecaster), arrays))
     with NETCDF_LOCK, netCDF4.Dataset(files.draft.path(files.artifact(FILE)), "w") as file:
         file.setncatts(files.draft.stamp() | {"tree": tree})
-        for name, values in arrays.items():
-            file.createDimension(f"{name}_item", len(values))
-            file.createVariable(name, values.dtype, f"{name}_item")[:] = values
+        write_variables(file, {name: ((f"{name}_item",), values) for name, values in arrays.items()})
 
 
 def read_fit(saved: SavedFit) -> Fit:

@@ -1,7 +1,7 @@
 """Fits one model of any family: once to all years, and once more for each fold."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from cropyield_cli.errors import UserError, listing
 from cropyield_cli.fit.backtest import Backtest
 from cropyield_cli.fit.inputs import Inputs, Split, generator
 from cropyield_cli.fit.predictions import PredictedYear, Predictions, predict_held_out
+from cropyield_cli.fit.workers import Workers
 from cropyield_cli.models import responses
 from cropyield_cli.models.families import fit_family
 from cropyield_cli.models.panel import Mask, Panel, as_yield, means_by
@@ -30,10 +31,6 @@ FOLD_DRAWS = 100
 """Parameter draws in a fold. Each is used several times, with new noise, which is the larger part of a prediction."""
 Share = tuple[float, str | None]
 """How much of something a result rests on, and the warning if part was lost."""
-
-
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-"""`map`, or that of a pool of threads."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +48,11 @@ class Fold:
 class Fitting:
     """A model's fits while they are under way."""
 
-    def __init__(self, job: Job, model: str, inputs: Inputs, each: Mapper) -> None:
+    def __init__(self, job: Job, model: str, inputs: Inputs, workers: Workers) -> None:
         self._job, self._model, self._inputs, self._settings = job, model, inputs, job.study.models[model]
         self._basis = _basis_of_fit(inputs, regions_of(inputs.records, self._settings))
         self._backtest = Backtest(job, model, inputs)
-        self._results = each(lambda split: self._test(split) if split else self._fit(), [None, *inputs.splits])
+        self._results = workers.map(lambda split: self._test(split) if split else self._fit(), [None, *inputs.splits])
 
     def write(self, draft: Draft) -> None:
         """Waits for each fit in turn."""

@@ -1,6 +1,8 @@
 """Scores of held-out predictions, each beside the benchmark's and that of each region's plain mean."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,8 @@ import pandas as pd
 from cropyield_cli.artifacts.fits import SavedFit
 from cropyield_cli.artifacts.records import KEY
 from cropyield_cli.artifacts.scores import NOT_VALIDATED, Scores
-from cropyield_cli.models.panel import Floats, Response
+from cropyield_cli.models.panel import Floats, Integers, Mask, Response
+from cropyield_cli.models.totals import ratio
 from cropyield_cli.store.draft import Draft
 from cropyield_cli.store.job import Job
 from cropyield_cli.study.families import family_of
@@ -25,21 +28,21 @@ def write_scores(job: Job, models: list[str], unit: str, draft: Draft) -> None:
     tested = [model for model in models if family_of(study.models[model]).validated]
     predictions = {model: fits[model].table("predictions") for model in tested}
 
-    def scored(tables: Mapping[str, pd.DataFrame], more: Mapping[str, dict[str, object]]) -> Scores:
+    def scored(tables: Mapping[str, pd.DataFrame]) -> Scores:
         base = tables.get(benchmark)
         rows = [
             {"model": model}
             | score(tables.get(model, NO_PREDICTIONS), base, study.models[model].response, by_fold)
             | {"used_share": fits[model].facts.get("used_share"), "note": None if model in tested else NOT_VALIDATED}
-            | more.get(model, {})
             for model in models
         ]
         plain = {} if base is None else _region_mean_scores(base, study.models[benchmark].response, by_fold)
         return Scores(pd.DataFrame(rows).astype({"note": "string", "used_share": float}), plain)
 
-    totals = {model: _totals_held(fit.table("totals")) for model, fit in fits.items()}
-    scored(predictions, totals).write(draft, unit, benchmark)
-    scored(on_shared_rows(predictions), {}).write(draft, unit, benchmark, shared=True)
+    scores, shared = scored(predictions), on_shared_rows(predictions)
+    (scores if shared is predictions else scored(shared)).write(draft, unit, benchmark, shared=True)
+    totals = pd.DataFrame([_totals_held(fit.table("totals")) for fit in fits.values()])
+    replace(scores, models=scores.models.join(totals)).write(draft, unit, benchmark)
 
 
 def _totals_held(totals: pd.DataFrame) -> dict[str, object]:
@@ -52,8 +55,10 @@ def _region_mean_scores(benchmark: pd.DataFrame, response: Response, by_fold: bo
     return {name: it for name, it in scores.items() if np.isfinite(it) and name not in ("crps", "coverage")}
 
 
-def on_shared_rows(predictions: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+def on_shared_rows(predictions: Mapping[str, pd.DataFrame]) -> Mapping[str, pd.DataFrame]:
     """Each model's predictions, cut to the regions and years that all the models have."""
+    if all(_same_rows(*pair) for pair in pairwise(predictions.values())):
+        return predictions
     counts = pd.concat([rows[KEY] for rows in (NO_PREDICTIONS, *predictions.values())]).value_counts()
     shared = counts.index[counts == len(predictions)].to_frame(index=False)
     return {model: rows.merge(shared, on=KEY) for model, rows in predictions.items()}
@@ -61,34 +66,49 @@ def on_shared_rows(predictions: Mapping[str, pd.DataFrame]) -> dict[str, pd.Data
 
 def score(rows: pd.DataFrame, benchmark: pd.DataFrame | None, response: Response, by_fold: bool) -> dict[str, float]:
     """With `by_fold`, the papers' errors are means over folds. Ratios are always pooled: a fold's can be anything."""
-    other = (rows[:0] if benchmark is None else benchmark)[[*KEY, "predicted"]]
-    rows = rows.merge(other.rename(columns={"predicted": "benchmark"}), on=KEY, how="left")
-    names = ["observed", "predicted", "crps", "covered", "benchmark", "region_mean"]
-    columns = rows.assign(covered=covered(rows)).reindex(columns=names).to_numpy(float).T
-    folds = rows["fold"].to_numpy()
-    parts = [columns[:4, folds == fold] for fold in np.unique(folds)] if by_fold and len(rows) else [columns[:4]]
-    errors = pd.DataFrame([_errors(*part, response=response) for part in parts]).mean()
-    return {**errors, **_pooled(*columns[[0, 1, 4, 5]], response=response), "rows": len(rows)}
+    if benchmark is not None and not _same_rows(rows, benchmark):
+        benchmark = rows[KEY].merge(benchmark, on=KEY, how="left")
+    observed, predicted, crps = (rows[name].to_numpy(float) for name in ("observed", "predicted", "crps"))
+    unknown = np.full(len(rows), np.nan)
+    rivals = unknown if benchmark is None else benchmark["predicted"], rows.get("region_mean", unknown)
+    errors = _errors(observed, predicted, crps, covered(rows) * 1.0, rows["fold"].to_numpy() * by_fold, response)
+    return {**errors, **_pooled(observed, predicted, *np.array(rivals, float), response=response), "rows": len(rows)}
 
 
-def covered(rows: pd.DataFrame) -> pd.Series:
-    return rows["observed"].between(rows["lower"], rows["upper"])
+def covered(rows: pd.DataFrame) -> Mask:
+    observed, lower, upper = (rows[name].to_numpy() for name in ("observed", "lower", "upper"))
+    return (lower <= observed) & (observed <= upper)
 
 
-def _errors(observed: Floats, predicted: Floats, crps: Floats, held: Floats, *, response: Response) -> dict[str, float]:
+def _same_rows(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+    return all(first[name].equals(second[name]) for name in KEY)
+
+
+def _errors(
+    observed: Floats, predicted: Floats, crps: Floats, held: Floats, fold: Integers, response: Response
+) -> dict[str, float]:
+    """Each is a mean over the folds."""
+
+    def mean(values: Floats) -> Floats:
+        """(fold,) over the rows where the score is defined."""
+        defined = np.isfinite(values)
+        return ratio(np.bincount(fold, np.where(defined, values, 0)), np.bincount(fold, defined))
+
     error, log_error = predicted - observed, _log(predicted) - _log(observed)
-    return {
-        "rmse_log": _root_mean_square(log_error),
-        "mape_log": _mean(np.abs(_ratio(log_error, _log(observed)))),
-        "bias_log": _mean(log_error),
-        "rmse": _root_mean_square(error),
-        "mae": _mean(np.abs(error)),
-        "mape": _mean(np.abs(_ratio(error, observed))),
-        "bias": _mean(error),
-        "crps": _mean(crps),
-        "correlation": _correlation(*(_log(it) if response == "log" else it for it in (observed, predicted))),
-        "coverage": _mean(held),
+    pair = np.array([_log(it) if response == "log" else it for it in (observed, predicted)])
+    by_fold = {
+        "rmse_log": np.sqrt(mean(log_error**2)),
+        "mape_log": mean(ratio(np.abs(log_error), np.abs(_log(observed)))),
+        "bias_log": mean(log_error),
+        "rmse": np.sqrt(mean(error**2)),
+        "mae": mean(np.abs(error)),
+        "mape": mean(ratio(np.abs(error), observed)),
+        "bias": mean(error),
+        "crps": mean(crps),
+        "correlation": np.array([_correlation(*pair[:, fold == it]) for it in np.unique(fold)]),
+        "coverage": mean(held),
     }
+    return {name: _mean(values) for name, values in by_fold.items()}
 
 
 def _pooled(
@@ -130,12 +150,9 @@ def _log(yields: Floats) -> Floats:
     return np.log(np.where(yields > 0, yields, np.nan))
 
 
-def _ratio(above: Floats, below: Floats) -> Floats:
-    return above / np.where(below != 0, below, np.nan)
-
-
 def _correlation(first: Floats, second: Floats) -> float:
     both = np.isfinite(first + second)
     if both.sum() < 3 or not (np.ptp(first[both]) and np.ptp(second[both])):
         return np.nan
-    return float(np.corrcoef(first[both], second[both])[0, 1])
+    first, second = (it[both] - it[both].mean() for it in (first, second))
+    return float(first @ second / np.sqrt((first @ first) * (second @ second)))

@@ -68,10 +68,12 @@ class Weather:
         return len(self.region)
 
     def take(self, rows: Mask | Integers | slice) -> Self:
-        index = np.arange(len(self))[rows]
+        index = rows if isinstance(rows, slice) else np.arange(len(self))[rows]
 
         def taken(values: Floats) -> Floats:
             """In the order of memory that they have, which is several times quicker than indexing."""
+            if isinstance(index, slice):
+                return values[index]
             return values.take(index, axis=0) if values.flags.c_contiguous else values.T.take(index, axis=-1).T
 
         return replace(

@@ -55,7 +55,7 @@ def test_a_part_of_the_study_lost_stands_beside_the_numbers(study, caplog):
     assert 0.5 < pd.read_parquet(output / "fit/scores.parquet")["used_share"].max() < 0.8
     assert any(it.levelname == "WARNING" and "m1: the fit rests on 7" in it.message for it in caplog.records)
     assert "used_share" in terminal_text(Store(output))
-    assert "For m1, the fit rests on 7" in (output / "report/index.html").read_text(encoding="utf-8")
+    assert "For <code>m1</code>, the fit rests on 7" in (output / "report/index.html").read_text(encoding="utf-8")
 
 
 def test_most_of_the_weather_lost_stops_the_run_and_says_how_to_narrow_the_study(study):
