@@ -24,7 +24,6 @@ from numba.core import serialize, types
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
-from numba.core.registry import cpu_target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 LIBRARIES = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}
@@ -44,13 +43,6 @@ def kernel(*, allocates: bool = True, **options: Any) -> Callable[[Function], Fu
         return cast(Function, compiled)
 
     return decorate
-
-
-def start_numba() -> None:
-    """Does now what the first kernel would wait for. That includes setting up the compiler, if nothing is cached."""
-    context = cpu_target.target_context
-    if not any(_cache_folder(Path(__file__).parent / "exposure").glob("*.nbc")):
-        context.refresh()
 
 
 class _KernelCache(NullCache):

@@ -2,17 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from cropyield_cli.errors import UserError, listing, suggestion
-from cropyield_cli.forking import can_fork, forked
 from cropyield_cli.plan import STAGES, Plan, last_stage, plan
 from cropyield_cli.progress import log
 from cropyield_cli.store.job import Job
@@ -20,7 +17,6 @@ from cropyield_cli.store.steps import Step, digest
 from cropyield_cli.store.store import Origin, Store
 from cropyield_cli.study.base import span
 from cropyield_cli.study.document import Override
-from cropyield_cli.study.families import FAMILIES
 from cropyield_cli.study.files import ABSENT, resolve
 from cropyield_cli.study.load import load_study
 from cropyield_cli.study.study import Study
@@ -83,7 +79,7 @@ def run_stages(job: Job, stages: Sequence[str], limits: Limits) -> list[str]:
             f"{FEWEST_YEARS + 1} are needed. Widen `years`, or stop earlier with `--until exposure`."
         )
     is_new = not job.store.exists()
-    with job.store.locked(force=job.force), ExitStack() as ending:
+    with job.store.locked(force=job.force):
         steps = plan(job.study, job.folder, stages[-1])
         if is_new:
             _note_overlap(job)
@@ -91,19 +87,12 @@ def run_stages(job: Job, stages: Sequence[str], limits: Limits) -> list[str]:
         benchmark = steps.get(f"fit/{job.study.benchmark()}") if job.study.models else None
         wanted = [step for step in steps.values() if limits.admit(step) or step is benchmark]
         _check_earlier_stages(job, wanted, stages[0])
-
-        def run_forked(job: Job, stage: str) -> None:
-            job.store.set_aside.announce()  # or both processes would
-            ending.enter_context(forked(partial(_run_stage, job, stage), partial(_load_code, job.study, stages[1:])))
-
         worked = []
         for stage in stages:
             own = [step for step in wanted if step.stage == stage]
-            forced = [step for step in own if job.force and limits.admit(step)]
-            may_fork = job.may_fork and job.workers > 1 and stage == "ingest" != stages[-1] and can_fork()
-            if _update(job, stage, own, forced, run_forked if may_fork else _run_stage):
+            if _update(job, stage, own, forced=[step for step in own if job.force and limits.admit(step)]):
                 _check_inputs_held_still(job, steps, stage)
-                _update(job, stage, own, [], _run_stage)  # a new result may have outdated others of the same stage
+                _update(job, stage, own, forced=[])  # a new result may have outdated others of the same stage
                 worked.append(stage)
             job.store.set_aside_strays(stage, steps.values())
         if stages[-1] == last_stage(job.study):
@@ -134,7 +123,7 @@ def outdated_steps(job: Job) -> list[str]:
         return [*(step.name for step in steps if job.store.why_stale(step)), *job.store.strays("", steps)]
 
 
-def _update(job: Job, stage: str, steps: list[Step], forced: list[Step], run: Callable[[Job, str], None]) -> bool:
+def _update(job: Job, stage: str, steps: list[Step], forced: list[Step]) -> bool:
     """Redoes or restores those of a stage's steps that are out of date. Returns whether there were any."""
     to_do: list[Step] = []
     restored: list[Step] = []
@@ -148,7 +137,7 @@ def _update(job: Job, stage: str, steps: list[Step], forced: list[Step], run: Ca
     if to_do:
         started = time.perf_counter()
         log.info("%s: %s", stage, _names(to_do))
-        run(replace(job, steps=tuple(to_do)), stage)
+        _run_stage(replace(job, steps=tuple(to_do)), stage)
         log.info("%s: done in %.1f s", stage, time.perf_counter() - started)
     return bool(to_do or restored)
 
@@ -164,16 +153,6 @@ def _run_stage(job: Job, stage: str) -> None:
             if tables:
                 run(replace(job, steps=tables))
             raise
-
-
-def _load_code(study: Study, stages: Sequence[str]) -> None:
-    """What these stages will import, which takes as long as a small study's ingest."""
-    for stage in stages:
-        import_module(f"cropyield_cli.{stage}.stage")
-    for model in study.models.values() if "fit" in stages else ():
-        FAMILIES[model.family].load("fit")
-    import_module("h5py")
-    import_module("cropyield_cli.compiled").start_numba()
 
 
 def _names(steps: list[Step]) -> str:

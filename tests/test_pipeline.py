@@ -236,21 +236,6 @@ def test_an_interrupt_while_a_library_loads_prints_no_traceback(study, loading):
     assert run.returncode == 130
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only there does ingest run in a process of its own")
-@pytest.mark.parametrize(("victim", "sent"), [("getppid", "SIGKILL"), ("getpid", "SIGKILL"), ("getppid", "SIGINT")])
-def test_the_process_that_ingests_and_the_command_end_together(cli, study, victim, sent):
-    program = f"""
-import os, signal, time, cropyield_cli.cli, cropyield_cli.pipeline
-cropyield_cli.pipeline._run_stage = lambda *_: (os.kill(os.{victim}(), signal.{sent}), time.sleep(600))
-cropyield_cli.cli.main()
-"""
-    command = [sys.executable, "-c", program, "run", study, "--force", "--workers", "2"]
-    # The output stays open for as long as either process lives.
-    result = subprocess.run(command, capture_output=True, text=True, timeout=120, preexec_fn=_default_interrupt)
-    assert (result.returncode, "Traceback" in result.stderr) == (130 if sent == "SIGINT" else -signal.SIGKILL, False)
-    cli("ingest", study)
-
-
 def _default_interrupt():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 

@@ -46,7 +46,7 @@ class Store:
         """For pieces that a stage keeps between runs, under keys of its own. Losing it costs only time."""
         self._origin = origin or Origin()
         self._drafts = root / PRIVATE / "drafts"
-        self.set_aside = SetAside(self.records)
+        self._set_aside = SetAside(self.records)
         self._is_forced = False
         self._memory: Memory = {}
         self._flusher = ThreadPoolExecutor(8)  # a file system commits the files that wait together
@@ -74,7 +74,7 @@ class Store:
                 with self.remembering(), self._flushed():
                     yield
             finally:
-                self.set_aside.announce()
+                self._set_aside.announce()
 
     @contextmanager
     def _flushed(self) -> Iterator[None]:
@@ -187,12 +187,12 @@ class Store:
     def restored(self, step: Step) -> bool:
         """Brings the step's result back, if an earlier run set it aside."""
         description = self._describe(step)
-        kept = self.set_aside.holding(description)
+        kept = self._set_aside.holding(description)
         if kept is None or (record := kept.get(step.name)) is None:
             return False
         for artifact in self._make_room(step, description, list(record["files"])):
             self._remove(artifact)
-        self.set_aside.restore(step.name, kept)
+        self._set_aside.restore(step.name, kept)
         return True
 
     def strays(self, stage: str, steps: Iterable[Step]) -> dict[str, Record]:
@@ -202,7 +202,7 @@ class Store:
 
     def set_aside_strays(self, stage: str, steps: Iterable[Step]) -> None:
         for name, record in self.strays(stage, steps).items():
-            self.set_aside.keep_step(name, record, "no longer in the study", WARNING)
+            self._set_aside.keep_step(name, record, "no longer in the study", WARNING)
 
     def _publish(self, step: Step, record: Record, draft: Path) -> None:
         """Moves a draft's files into place. While that lasts, the record says that the step is unfinished."""
@@ -235,10 +235,10 @@ class Store:
         if earlier is None:
             return []
         if reason := self._why_keep(step, earlier, description):
-            self.set_aside.keep_step(step.name, earlier, *reason)
+            self._set_aside.keep_step(step.name, earlier, *reason)
             return []
         edited = [it for it in self.records.damaged(earlier) if self.path(it).exists()]
-        self.set_aside.keep_files(edited, "changed since cropyield wrote it", WARNING)
+        self._set_aside.keep_files(edited, "changed since cropyield wrote it", WARNING)
         return own
 
     def _why_keep(self, step: Step, earlier: Record, description: Record) -> tuple[str, int] | None:
@@ -267,11 +267,11 @@ class Store:
                 "Move it, give another --output, or use --force to have it set aside."
             )
         for name in {owners[it] for it in in_the_way if it in owners}:
-            self.set_aside.keep_step(name, records[name], "replaced by another step", WARNING)
+            self._set_aside.keep_step(name, records[name], "replaced by another step", WARNING)
         if are_ours:  # the rest of that run must go too, or later stages could take its files for new ones
             present = (path.relative_to(self.root).as_posix() for path in self.path(step.stage).rglob("*"))
             unrecorded += [it for it in present if it not in owners and is_stamped(self.path(it))]
-        self.set_aside.keep_files(sorted(set(unrecorded)), "there is no record of writing these", WARNING)
+        self._set_aside.keep_files(sorted(set(unrecorded)), "there is no record of writing these", WARNING)
 
     def _remove(self, artifact: str) -> None:
         if not self.path(artifact).is_dir():
