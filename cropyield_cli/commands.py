@@ -127,7 +127,8 @@ def _run(
     from cropyield_cli import pipeline
 
     progress.configure(quiet=quiet)
-    job = _job(study, output, assignments, as_of, workers=workers or usable_cores(), scheduler=scheduler, force=force)
+    options = {"workers": workers or usable_cores(), "scheduler": scheduler, "force": force, "may_fork": True}
+    job = _job(study, output, assignments, as_of, **options)
     stages = [only.value] if only else pipeline.stages_until(job.study, until)
     worked = pipeline.run_stages(job, stages, pipeline.Limits(models or (), scenarios or ()))
     if not worked:

@@ -19,6 +19,8 @@ class Job:
     scheduler: str | None = None
     force: bool = False
     """Pieces cached by earlier runs are to be computed again."""
+    may_fork: bool = False
+    """The process is the command's own, and not a notebook or another program that calls us."""
 
     @property
     def folder(self) -> Path:
