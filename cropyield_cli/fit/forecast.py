@@ -18,10 +18,11 @@ from cropyield_cli.models.totals import WHOLE, Total, percent_change, ratio
 from cropyield_cli.study.families.common import Needs
 from cropyield_cli.study.validation import MOST_PAST_YEARS
 from cropyield_cli.threads import cached_property
+from cropyield_cli.variables import RAIN, TMAX
 
 ERROR_CLASSES = 4
 """A model's error depends on the weather, so it is drawn for this many members, from the worst to the best."""
-LASTING = ("temperature", "precip", "soil_water")
+LASTING = ("temperature", RAIN, "soil_water")
 """The columns whose latest values may say something of the weather to come."""
 PRIOR_YEARS = 10
 """The weight, in years, of the assumption that they do not."""
@@ -45,7 +46,7 @@ class CompletedSeason:
 
     @classmethod
     def read(cls, table: Completions, year: int, replayed: bool) -> Self:
-        weather, member = table.of_year(year)
+        weather, member = table.of_year(year, [*table.measures, "filled_days"])
         numbers = np.array([int(name) if name.isdecimal() else at for at, name in enumerate(table.members)])
         return cls(weather, numbers[member], np.datetime64(table.dates[year]), replayed)
 
@@ -100,8 +101,8 @@ class Harvest:
             middle, count = members[len(members) // 2], -(-PREDICTIVE_DRAWS // len(order)) * len(members)
             draws.append(self.fit.simulate(rng, count, weather.take(rows[middle])))
             draws[-1] += in_turn(expected[members] - own[middle], count)
-        seen = weather.by_period.get("observed_share", np.ones((len(weather), 1))).max(axis=1)
-        shares = {"observed_share": seen[rows[0]].astype(float), "filled_share": filled_share(weather)[rows[0]]}
+        seen = weather.by_period.get("observed_share", np.ones((len(weather), 1)))[rows[0]].max(axis=1)
+        shares = {"observed_share": seen.astype(float), "filled_share": filled_share(weather)[rows[0]]}
         return Forecast(
             self._everywhere(regions, as_yield(np.median(expected, axis=0), self.response)),
             self._everywhere(regions, as_yield(np.concatenate(draws or [expected]), self.response)),
@@ -159,13 +160,13 @@ class Harvest:
         names = [it for it in LASTING if it in weather.by_period and it in past.by_period]
         if season.as_of is None or not (names and len(past) and rows.size):
             return np.zeros_like(expected)
-        now, today = weather.take(rows[0]), (season.as_of - np.datetime64(f"{self.year}-01-01")).astype(int)
-        over = (now.by_period["days"] > 0) & (now.by_period["first_day"] + now.by_period["days"] <= today + 1)
-        period = over.cumsum(axis=1).argmax(axis=1)
-        then = past.rows_of(now.region, season.member[rows])
-        before = np.stack([past.by_period[it][then, period] for it in names], axis=-1)
-        present = np.stack([now.by_period[it][np.arange(len(now)), period] for it in names], axis=-1)
-        return persistence(expected, np.where(((then >= 0) & over.any(axis=1))[..., None], before, np.nan), present)
+        own, today = rows[0], (season.as_of - np.datetime64(f"{self.year}-01-01")).astype(int)
+        first, days = weather.by_period["first_day"][own], weather.by_period["days"][own]
+        over = (days > 0) & (first + days <= today + 1)
+        period, then = over.cumsum(axis=1).argmax(axis=1), past.rows_of(weather.region[own], season.member[rows])
+        before = np.array([past.by_period[it][then, period] for it in names], float)
+        present = np.array([weather.by_period[it][own, period] for it in names], float)
+        return persistence(expected, np.where((then >= 0) & over.any(axis=1), before, np.nan), present)
 
     def _with_predictors(self, season: CompletedSeason) -> CompletedSeason:
         if not self.predictors:
@@ -194,25 +195,27 @@ class Harvest:
 def persistence(outcome: Floats, before: Floats, now: Floats) -> Floats:
     """Moves each member's outcome by b · (now − before), from the state in which its own year stood to this year's.
 
-    `outcome` is (member, region), `before` (member, region, variable) and `now` (region, variable). b is the ridge
+    `outcome` is (member, region), `before` (variable, member, region) and `now` (variable, region). b is the ridge
     regression of the outcomes on `before`, as anomalies and pooled over the regions. A missing state moves nothing.
     """
-    known = np.isfinite(before + now).all(axis=2, keepdims=True)
-    usual = ratio(np.where(known, before, 0).sum(axis=0), known.sum(axis=0))
-    anomalies = np.where(known, before - usual, 0).reshape(outcome.size, -1)
-    products = anomalies.T @ anomalies
+    change = now[:, None] - before
+    known = np.isfinite(change).all(axis=0)
+    change = np.where(known, change, 0)
+    usual = change.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=0), 1)
+    anomalies = ((usual - change) * known).reshape(len(now), -1)
+    products = anomalies @ anomalies.T
     products += np.diag(np.diag(products)) * PRIOR_YEARS / len(outcome)
-    slopes = np.linalg.lstsq(products, anomalies.T @ (outcome - outcome.mean(axis=0)).ravel())[0]
-    return np.where(known, now - before, 0) @ slopes
+    slopes = np.linalg.lstsq(products, anomalies @ (outcome - outcome.mean(axis=0)).ravel())[0]
+    return np.tensordot(slopes, change, 1)
 
 
 def member_rows(member: Integers, region: Integers, usable: Mask) -> Integers:
     """(member, region) usable rows, in the regions that have any. Where a member lacks one, others take turns."""
-    members, of_row = np.unique(member[usable], return_inverse=True)
-    regions, place = np.unique(region[usable], return_inverse=True)
-    rows = np.full((max(len(members), 1), len(regions)), -1)
-    rows[of_row, place] = np.flatnonzero(usable)
-    lacking = rows < 0
+    members, regions = (np.bincount(it[usable]) > 0 for it in (member, region))
+    rows = np.full((max(members.sum(), 1), regions.sum()), -1)
+    rows[members.cumsum()[member[usable]] - 1, regions.cumsum()[region[usable]] - 1] = np.flatnonzero(usable)
+    if not (lacking := rows < 0).any():
+        return rows
     present_first = np.take_along_axis(rows, np.argsort(lacking, axis=0, kind="stable"), axis=0)
     turn = (lacking.cumsum(axis=0) - 1) % (~lacking).sum(axis=0)
     return np.where(lacking, np.take_along_axis(present_first, turn, axis=0), rows)
@@ -234,7 +237,7 @@ def _drivers(weather: Weather) -> dict[str, list[str]]:
     for name in weather.by_period:
         if name != "days" and not features.is_bookkeeping(name):
             variables = features.column(name).variables
-            driver = "water" if "precip" in variables else "temperature" if "tmax" in variables else name
+            driver = "water" if RAIN in variables else "temperature" if TMAX in variables else name
             drivers.setdefault(driver, []).append(name)
     return drivers
 

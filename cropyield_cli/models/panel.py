@@ -90,10 +90,17 @@ class Weather:
 
     def rows_of(self, region: Integers, year: Integers) -> Integers:
         """The row of each region and year; -1 where there is none."""
-        years = np.unique(self.year)
-        rows = np.full((len(years) + 1, max(self.region.max(initial=0), region.max(initial=0)) + 1), -1)
-        rows[np.searchsorted(years, self.year), self.region] = np.arange(len(self))
-        return rows[np.where(np.isin(year, years), np.searchsorted(years, year), -1), region]
+        first, rows = self._rows
+        at = year - first
+        return rows[np.where((at >= 0) & (at < len(rows)), at, -1), np.minimum(region, rows.shape[1] - 1)]
+
+    @cached_property
+    def _rows(self) -> tuple[int, Integers]:
+        """The first year, and the (year, region) rows from then on, with a last line and column that have none."""
+        first = int(self.year.min()) if len(self) else 0
+        rows = np.full((self.year.max(initial=0) - first + 2, self.region.max(initial=0) + 2), -1)
+        rows[self.year - first, self.region] = np.arange(len(self))
+        return first, rows
 
     @property
     def columns(self) -> list[str]:

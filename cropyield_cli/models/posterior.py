@@ -136,7 +136,11 @@ class Parameters:
 
     def predict(self, timeline: Timeline, terms: Floats, weather: Weather) -> Floats:
         """(draw, row) for rows whose terms are given."""
-        return self.slopes @ terms.T + self.without_weather(timeline, weather.region, weather.year)
+        return self.effects(terms) + self.without_weather(timeline, weather.region, weather.year)
+
+    def effects(self, terms: Floats) -> Floats:
+        """(draw, row) of (row, term) terms, in their precision."""
+        return self.slopes.astype(terms.dtype, copy=False) @ terms.T
 
 
 @dataclass(frozen=True)
@@ -225,7 +229,7 @@ class Fit:
         if self.noise.narrowing < 1:
             middle = posterior.estimate.predict(posterior.timeline, terms, weather)
             drawn = middle + self.noise.narrowing * (drawn - middle)
-        simulated = self.noise.draw(rng, count, weather, terms @ posterior.estimate.slopes[0])
+        simulated = self.noise.draw(rng, count, weather, posterior.estimate.effects(terms)[0])
         simulated += in_turn(drawn, count)
         return simulated
 

@@ -31,8 +31,8 @@ def test_a_member_that_lacks_a_region_does_not_remove_it():
 
 
 def test_outcomes_follow_this_years_state_as_far_as_they_followed_the_past_years():
-    before = np.linspace(-1, 1, 30)[:, None, None] + np.array([[5.0], [9.0]])
-    now, outcome = np.array([[7.0], [np.nan]]), 3 * before[..., 0]
+    before = np.linspace(-1, 1, 30)[None, :, None] + np.array([5.0, 9.0])
+    now, outcome = np.array([[7.0, np.nan]]), 3 * before[0]
     moved = persistence(outcome, before, now)
     assert moved[:, 0].mean() == pytest.approx(2 * 3 * 30 / (30 + PRIOR_YEARS))
     assert not moved[:, 1].any()
