@@ -137,7 +137,7 @@ def fill_gaps(
     """
     made_up = {}
     for name, rows in measures.groups.items():
-        own = totals[rows].reshape(-1, days.size)
+        own = totals[rows].reshape(-1, days.size, copy=False)
         lacking = days.ravel() - own[0].astype(np.int32)
         if len(short := np.flatnonzero(lacking | void.ravel())):
             sums, count = own.take(short, axis=1), lacking[short].astype(np.float32)

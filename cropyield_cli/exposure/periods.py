@@ -1,4 +1,4 @@
-"""The periods into which a season is cut, the sums of regions' days over them, and the filling of their gaps."""
+"""The periods into which a season is cut, and the sums of regions' days over them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

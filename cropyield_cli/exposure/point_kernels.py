@@ -93,7 +93,10 @@ def add_heat_and_rain(
     complete: Reals,
     scratch: Reals,
 ) -> None:
-    """The rows of heat, then those of rain. `complete` counts the days that had both."""
+    """Rows: days, swapped days, mean temperature, each threshold, any bins; then days with rain's data, and rain.
+
+    `complete` counts the days that had both temperatures and rain.
+    """
     regions, bins = tmin.shape[1], totals[3 + len(thresholds) : -2]
     for left in range(0, regions, WIDTH):
         for period in range(len(begin)):

@@ -54,7 +54,9 @@ class _Sums:
     day: int
     totals: Reals
     complete: Reals
+    """(period, region) the days that had both temperatures and rain."""
     ground: Reals
+    """As `point_kernels.add_water` takes it."""
 
     def copy(self) -> Self:
         return type(self)(self.day, self.totals.copy(), self.complete.copy(), self.ground.copy())
@@ -88,10 +90,11 @@ class Points:
         window = spec.long_window if overran else spec.window
         weather, impossible = self._read(window.spare if window.years_back else window.dates)
         if window.years_back:
+            assert not spec.transforms
             sums = self._seen_part(window).copy()
             weather = self._completed(window, weather, slice(sums.day, None))
         else:
-            sums = self._nothing(window)
+            sums = self._empty_sums(window)
         for transform in spec.transforms:
             weather = transform.apply(weather, window.dates, self._regions)
         days = self._days(weather, window)
@@ -101,7 +104,7 @@ class Points:
 
         swapped, held = sums.totals[SWAPPED], self._measures.covered_by
         complete = sums.totals[held[0]] if held[0] == held[1] else sums.complete
-        first_swap = np.where(swapped > 0, days.begin, window.days).min(axis=0) if swapped.any() else 0 * self._regions
+        first_swap = np.where(swapped > 0, days.begin, window.days).min(axis=0) if swapped.any() else days.first
         probed = self._probed if spec.probed else ()
         probes = {it: np.array([weather[name][window.lead :, it] for name in TEMPERATURES]) for it in probed}
         return Piece(
@@ -128,10 +131,10 @@ class Points:
         if self._season.timing.follows_weather:
             return self._season.days(partial(_cut, weather, slice(window.lead, None)), self._regions, window)
         if (key := (window.year, window.days)) not in self._known_days:
-            self._known_days[key] = self._season.days(dict, self._regions, window)
+            self._known_days[key] = self._season.days(lambda: weather, self._regions, window)
         return self._known_days[key]
 
-    def _nothing(self, window: Window) -> _Sums:
+    def _empty_sums(self, window: Window) -> _Sums:
         shape = len(self._season.periods.labels), len(self._regions)
         soil_starts = self._season.timing.opens(self._regions, window) - window.lead
         ground = np.vstack([self._ground, soil_starts], dtype=np.float32)
@@ -140,12 +143,12 @@ class Points:
     def _seen_part(self, window: Window) -> _Sums:
         """The days that every completion of a year shares: up to the date, or to a gap. An onset needs all its days."""
         if (key := (window.year, window.days, window.seen_until)) not in self._seen:
-            sums, own = self._nothing(window), self._read(window.dates)[0]
+            sums, own = self._empty_sums(window), self._read(window.dates)[0]
             if not self._season.timing.follows_weather:
                 held = [own[name] for name, series in self._run.feed.series.items() if series.files]
                 gaps = np.isnan(sum(held)) @ self._has_site
                 shared = slice(0, np.append(gaps | (window.dates > window.seen_until), True).argmax())
-                self._add(sums, self._completed(window, own, shared), window, self._days({}, window))
+                self._add(sums, self._completed(window, own, shared), window, self._days(own, window))
             self._seen[key] = sums
         return self._seen[key]
 

@@ -17,10 +17,11 @@ from cropyield_cli.exposure.climate_models import SAME_YEARS, ClimateModels, Wea
 from cropyield_cli.exposure.engine import Pass
 from cropyield_cli.exposure.kernels import Indices
 from cropyield_cli.exposure.measures import Measures
+from cropyield_cli.exposure.onsets import HeldOnset, Onset
 from cropyield_cli.exposure.periods import SeasonPlan
 from cropyield_cli.exposure.quantile_mapping import Floats
 from cropyield_cli.exposure.read.sources import Run
-from cropyield_cli.exposure.seasons import YEAR, HeldOnset, Onset
+from cropyield_cli.exposure.seasons import YEAR
 from cropyield_cli.exposure.tables import Planner, TablePlan, Years
 from cropyield_cli.exposure.transforms import Change
 from cropyield_cli.findings import Findings, announce

@@ -13,22 +13,14 @@ from cropyield_cli.artifacts import exposure as artifacts
 from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets.grids.calendars import number, text
 from cropyield_cli.exposure.measures import SEEN, measures_of
+from cropyield_cli.exposure.onsets import Onset, RainOnset, TemperatureOnset
 from cropyield_cli.exposure.periods import SeasonPlan, periods_of
 from cropyield_cli.exposure.pieces import PieceSpec
 from cropyield_cli.exposure.points import KeptYears
 from cropyield_cli.exposure.read.runs import Runs
 from cropyield_cli.exposure.read.sources import Run
 from cropyield_cli.exposure.schedule import PieceSource, fill_cache
-from cropyield_cli.exposure.seasons import (
-    NO_START,
-    YEAR,
-    FixedDates,
-    Onset,
-    RainOnset,
-    TemperatureOnset,
-    Timing,
-    as_number,
-)
+from cropyield_cli.exposure.seasons import NO_START, YEAR, FixedDates, Timing, as_number
 from cropyield_cli.store.draft import read_table
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.steps import Step, digest
