@@ -23,8 +23,8 @@ OBSERVED = "observed"
 ROWS_IN_A_GROUP = 2**20
 REPEATING = ("coverage", "start_day", "observed_share")
 """Columns of real numbers that take few values."""
-ROUNDED_BITS = 12
-"""The significant bits that a rounded table keeps of each value: an error of at most 0.025%."""
+ROUNDED_BITS = 11
+"""The significant bits that a rounded table keeps of each value, as half precision does: an error of at most 0.05%."""
 Columns = dict[str, NDArray[Any]]
 
 
@@ -278,7 +278,7 @@ class ExposureTable:
                 values = values.reshape(len(periods), -1).T
                 by_period[name] = values if self._single else values.astype(np.float64, order="C")
         weather = Weather(region[first], year[first].astype(int), periods, by_period, self._thresholds)
-        if not (started := by_period["days"].any(axis=1)).all():
+        if not (started := by_period["days"].sum(axis=1) > 0).all():
             weather, member = weather.take(started), member[started]
         return self._with_hours(weather, member) if self._bins else weather, member
 

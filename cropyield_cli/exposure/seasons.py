@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
@@ -18,7 +19,7 @@ MOST_LACKING = 3
 NO_START = -1
 SOLAR_MM = 0.408 * 24 * 60 * 0.0820
 """The solar constant, as the water that it would evaporate in a day (FAO paper 56, equations 20 and 21)."""
-Bounds = tuple[Indices, Indices]
+Bounds = tuple[NDArray[Any], NDArray[Any]]
 """The first day, and the one after the last, counted from the end of a window's spin-up."""
 
 

@@ -151,4 +151,4 @@ def test_a_large_ensemble_keeps_nearly_five_digits(tmp_path, monkeypatch):
     monkeypatch.setattr(output, "LARGE_SEASONS", 1)
     rounded = exposure(file, "scenarios/s/models", output=tmp_path / "other").select_dtypes("number")
     assert not rounded.equals(exact)
-    assert rounded.to_numpy() == pytest.approx(exact.to_numpy(), rel=2**-12)
+    assert rounded.to_numpy() == pytest.approx(exact.to_numpy(), rel=2**-11)
