@@ -87,9 +87,8 @@ class Page:
         match block:
             case Answer(number, title, text, interval):
                 side = html('<div class="number"><b>{}</b> {}</div>', number, interval) if number else ""
-                return html(
-                    '<div class="answer">{} <div><h3>{}</h3>\n<p>{}</p></div></div>', side, *map(_prose, (title, text))
-                )
+                frame = '<div class="answer">{} <div><h3>{}</h3>\n<p>{}</p></div></div>'
+                return html(frame, side, _prose(title), _prose(text))
             case Note(label, text):
                 return html("<dl><dt>{}</dt>\n<dd>{}</dd></dl>", label, _prose(text))
             case Heading(text):

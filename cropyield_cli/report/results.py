@@ -15,7 +15,7 @@ from cropyield_cli.artifacts.records import read_records
 from cropyield_cli.artifacts.scores import Scores
 from cropyield_cli.models.panel import Places, Weather
 from cropyield_cli.report import subject
-from cropyield_cli.report.drawing.canvas import Palette, palette
+from cropyield_cli.report.drawing.pens import Palette, palette
 from cropyield_cli.report.figures.maps import Map
 from cropyield_cli.report.states import state_names
 from cropyield_cli.report.tables import stacked
@@ -82,6 +82,9 @@ class Results:
     def stamp(self, artifact: str) -> dict[str, Any]:
         return read_stamp(self._store.path(artifact))
 
+    def exposure_stamp(self, model: str) -> dict[str, Any]:
+        return self.stamp(exposure.observed(self.study.weather_of(model)))
+
     def seasons(self, weather: str) -> Weather:
         """The observed ones, with the columns that the report describes."""
         return self._seasons[weather].result()
@@ -96,6 +99,9 @@ class Results:
 
     def family(self, model: str) -> Family:
         return family_of(self.study.models[model])
+
+    def terms(self, model: str) -> Terms:
+        return getattr(self.study.models[model], "terms", Terms())
 
     def left_out_terms(self, model: str) -> dict[str, str]:
         return self.facts(model).get("left_out_terms", {})
@@ -148,6 +154,11 @@ class Results:
         return min(self.ranked, key=lambda it: (not self.family(it).validated, self._narrowed(it)))
 
     @cached_property
+    def forecaster(self) -> str:
+        """The same among those that have an outlook."""
+        return next(it for it in (self.best, *self.ranked, *self.models) if it in self.outlooks)
+
+    @cached_property
     def headlines(self) -> dict[str, str]:
         """The same for each scenario, among those that answer it, passing over forms that would misjudge warming."""
         return {scenario: self._headline(scenario) for scenario in self.scenarios}
@@ -169,7 +180,7 @@ class Results:
 
     def unsafe_for_warming(self, model: str) -> str | None:
         """Why a model's form would misjudge warming, however well it predicts."""
-        settings, terms = self.study.models[model], getattr(self.study.models[model], "terms", Terms())
+        settings, terms = self.study.models[model], self.terms(model)
         # A family that chooses among many terms of heat still has the others.
         lacks_terms = not self.family(model).chooses_terms and _uses_temperature(self.left_out_terms(model))
         reasons = {

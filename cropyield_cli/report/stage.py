@@ -16,6 +16,7 @@ from cropyield_cli.report.sections import (
     regions,
     regressions,
     responses,
+    track_record,
     validation,
 )
 from cropyield_cli.store.job import Job
@@ -38,7 +39,7 @@ def _sections(results: Results) -> dict[str, Section]:
     sections: dict[str, Section] = {
         "Findings": [findings.blocks],
         "Regions": [regions.blocks],
-        "Outlook": [outlook.blocks],
+        "Outlook": [outlook.blocks, track_record.blocks],
         "Projections": [projections.blocks, climate_models.blocks],
         "Responses to weather": [responses.blocks, regressions.blocks],
         **{heading: [load(blocks)] for heading, blocks in filter(None, own)},

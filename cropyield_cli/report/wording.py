@@ -64,8 +64,8 @@ def season(settings: Season | RegionalSeason) -> str:
     if isinstance(settings, RegionalSeason):
         return "each region's own dates"
     if settings.start and settings.end:
-        return f"{_day(settings.start)} to {_day(settings.end)}"
-    after = f" from {_day(settings.after)} on" if settings.after else ""
+        return f"{day(settings.start)} to {day(settings.end)}"
+    after = f" from {day(settings.after)} on" if settings.after else ""
     if settings.rain:
         rains = f"{settings.rain:g} mm in {settings.window_days} days{after}"
         return f"{settings.length} days from the first {rains} that no dry spell of {settings.dry_spell} days follows"
@@ -78,12 +78,12 @@ def periods_of_season(exposure: Exposure) -> str:
     if isinstance(exposure.periods, Parts):
         return f", in {exposure.periods.parts} equal parts"
     if isinstance(exposure.periods, dict):
-        phases = (f"{name} ({_day(first)} to {_day(last)})" for name, (first, last) in exposure.periods.items())
+        phases = (f"{name} ({day(first)} to {day(last)})" for name, (first, last) in exposure.periods.items())
         return f", with the phases {joined(phases)}"
     return ""
 
 
-def _day(month_and_day: str) -> str:
+def day(month_and_day: str) -> str:
     return f"{int(month_and_day[3:])} {calendar.month_name[int(month_and_day[:2])]}"
 
 
@@ -108,9 +108,7 @@ def scenario(settings: Scenario) -> str:
 
 
 def thresholds(celsius: tuple[float, ...]) -> str:
-    growing = (
-        f"Growing degree days (gdd) lie between {celsius[0]:g} and {celsius[-1]:g} °C. " if len(celsius) > 1 else ""
-    )
+    growing = f"Growing degree days (gdd) lie between {celsius[0]:g} and {celsius[-1]:g} °C. " * (len(celsius) > 1)
     return f"{growing}Extreme degree days (edd) lie above {celsius[-1]:g} °C."
 
 

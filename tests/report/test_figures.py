@@ -9,9 +9,10 @@ import pytest
 import shapely
 
 from cropyield_cli.report.drawing import export
-from cropyield_cli.report.drawing.canvas import BLUE, ORANGE, WIDTH, Pen, text_width
+from cropyield_cli.report.drawing.canvas import WIDTH, text_width
 from cropyield_cli.report.drawing.charts import chart, rows_height
 from cropyield_cli.report.drawing.panels import ChartAxis, ChartPanel
+from cropyield_cli.report.drawing.pens import BLUE, ORANGE, Pen
 from cropyield_cli.report.figures.maps import LOSSES, NO_DATA, Map, maps
 from cropyield_cli.report.sections import climate_models
 from cropyield_cli.report.sections.responses import days_by_degree, estimated_part

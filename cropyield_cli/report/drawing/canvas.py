@@ -1,4 +1,4 @@
-"""The canvas that every figure is drawn on, and the one look that all share.
+"""The canvas that every figure is drawn on.
 
 Lengths are in points, from the top left. Text stays text, so a browser sets any script with its reader's fonts.
 """
@@ -15,24 +15,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cropyield_cli.report.drawing.pens import MARKERS, Pen
+
 WIDTH = 518.4
 """A journal's full page: 7.2 inches."""
 FONTS = "'Libertinus Serif','Times New Roman','Liberation Serif',Times,serif"
 FONT_SIZE = 9.5
 LINE = 1.2 * FONT_SIZE
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-"""Okabe and Ito's, which stay apart under colour blindness."""
-BLUE, ORANGE, GREEN, PINK, YELLOW, SKY, BLACK, GREY = COLOURS
-DASHED, DOTTED, DASH_DOTTED = "4 2", "1 2", "5 2 1 2"
-MARKERS = {
-    "circle": "m-{r} 0a{r} {r} 0 1 0 {d} 0a{r} {r} 0 1 0-{d} 0z",
-    "square": "m-{r}-{r}h{d}v{d}h-{d}z",
-    "diamond": "m0-{r}l{r} {r}l-{r} {r}l-{r}-{r}z",
-    "triangle": "m0-{r}l{r} {d}h-{d}z",
-    "cross": "m-{r}-{r}l{d} {d}m0-{d}l-{d} {d}",
-    "dash": "m-{r} 0h{d}",
-}
-"""Paths about a point, given a radius and a diameter."""
 LETTER_WIDTHS = (
     dict.fromkeys(" .,:;'|!ijlt/", 0.28)
     | dict.fromkeys("frs()[]-°I", 0.37)
@@ -43,31 +32,6 @@ LETTER_WIDTHS = (
 NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 Anchor = Literal["start", "middle", "end"]
 Shape = Literal["line", "area", "points"]
-
-
-@dataclass(frozen=True)
-class Pen:
-    colour: str = BLUE
-    width: float = 1.2
-    dashes: str = ""
-    opacity: float = 1
-    marker: str = "circle"
-    radius: float = 1.6
-    hollow: bool = False
-
-
-Palette = dict[str, Pen]
-AXIS = Pen(BLACK, 0.6)
-GUIDE = Pen(GREY, 0.6)
-
-
-def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
-
-
-def palette(names: Sequence[str]) -> Palette:
-    """A pen for each name, to keep through all figures. Dashes let a line show through another."""
-    return {name: Pen(colour(at), dashes=("", DASHED, DASH_DOTTED)[at % 3]) for at, name in enumerate(names)}
 
 
 @lru_cache(maxsize=10_000)

@@ -7,19 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cropyield_cli.report.drawing.canvas import (
-    AXIS,
-    FONT_SIZE,
-    GREY,
-    LINE,
-    WIDTH,
-    Canvas,
-    Pen,
-    Shape,
-    text_width,
-    wrapped,
-)
+from cropyield_cli.report.drawing.canvas import FONT_SIZE, LINE, WIDTH, Canvas, Shape, text_width, wrapped
 from cropyield_cli.report.drawing.panels import ChartPanel
+from cropyield_cli.report.drawing.pens import AXIS, GREY, Pen
 
 TICK, GAP, GUTTER = 3, 3, 13
 TICK_SPACING = (42, 22)

@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cropyield_cli.report.drawing.canvas import GUIDE, Pen, Shape
+from cropyield_cli.report.drawing.canvas import Shape
+from cropyield_cli.report.drawing.pens import GUIDE, Pen
 
 MARGIN = 0.04
 """Of the data's range, left clear at each end of an axis."""

@@ -6,20 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cropyield_cli.report.drawing.canvas import (
-    BLACK,
-    DASHED,
-    GREY,
-    LINE,
-    ORANGE,
-    WIDTH,
-    Canvas,
-    Pen,
-    colour,
-    text_width,
-)
+from cropyield_cli.report.drawing.canvas import LINE, WIDTH, Canvas, text_width
 from cropyield_cli.report.drawing.charts import chart, legend
 from cropyield_cli.report.drawing.panels import ChartAxis, ChartPanel
+from cropyield_cli.report.drawing.pens import BLACK, DASHED, GREY, ORANGE, Pen, colour
 
 WEAKEST_SHOWN = 0.2
 CLEAR_DIRECTION = 0.6

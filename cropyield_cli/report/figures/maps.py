@@ -10,8 +10,9 @@ import shapely
 from numpy.typing import NDArray
 
 from cropyield_cli.geometry import EARTH_RADIUS_KM, positions_km
-from cropyield_cli.report.drawing.canvas import LINE, WIDTH, Canvas, Pen, as_text, wrapped
+from cropyield_cli.report.drawing.canvas import LINE, WIDTH, Canvas, as_text, wrapped
 from cropyield_cli.report.drawing.charts import GAP, grid_shape
+from cropyield_cli.report.drawing.pens import Pen
 
 NO_DATA = "#bdbdbd"
 LOSSES = ("#7a0622", "#b2182b", "#d6604d", "#ee9677", "#f9c6ab", "#fbe9df")

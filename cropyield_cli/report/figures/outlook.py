@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from cropyield_cli.report.drawing.canvas import BLUE, DASHED, DOTTED, GREY, ORANGE, Canvas, Palette, Pen, colour
+from cropyield_cli.report.drawing.canvas import Canvas
 from cropyield_cli.report.drawing.charts import chart
 from cropyield_cli.report.drawing.panels import ChartAxis, ChartPanel, side_by_side
+from cropyield_cli.report.drawing.pens import BLUE, DASHED, DOTTED, GREY, ORANGE, Palette, Pen, colour
 
 
 def through_season(dates: pd.DataFrame, marks: Mapping[str, float], unit: str) -> Canvas:

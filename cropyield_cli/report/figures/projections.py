@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from cropyield_cli.report.drawing.canvas import DASHED, GREY, GUIDE, ORANGE, Canvas, Pen, colour
+from cropyield_cli.report.drawing.canvas import Canvas
 from cropyield_cli.report.drawing.charts import chart, rows_height
 from cropyield_cli.report.drawing.panels import ChartAxis, ChartPanel, side_by_side
+from cropyield_cli.report.drawing.pens import DASHED, GREY, GUIDE, ORANGE, Pen, colour
 from cropyield_cli.variables import RAIN, TMAX, TMIN
 
 CHANGE = "Change in expected yield (%)"

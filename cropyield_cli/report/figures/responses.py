@@ -6,22 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cropyield_cli.report.drawing.canvas import (
-    BLACK,
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PINK,
-    SKY,
-    YELLOW,
-    Canvas,
-    Palette,
-    Pen,
-    colour,
-)
+from cropyield_cli.report.drawing.canvas import Canvas
 from cropyield_cli.report.drawing.charts import chart
 from cropyield_cli.report.drawing.panels import ChartAxis, ChartPanel, side_by_side
+from cropyield_cli.report.drawing.pens import BLACK, BLUE, GREEN, GREY, ORANGE, PINK, SKY, YELLOW, Palette, Pen, colour
 
 MOST_BANDS = 2
 MOST_LABELS = 40

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from cropyield_cli.report.drawing.canvas import BLACK, GREY, ORANGE, Canvas, Palette, Pen
+from cropyield_cli.report.drawing.canvas import Canvas
 from cropyield_cli.report.drawing.charts import chart
 from cropyield_cli.report.drawing.panels import ChartAxis, ChartPanel
+from cropyield_cli.report.drawing.pens import BLACK, GREY, ORANGE, Palette, Pen
 
 
 def yields_by_year(yields: pd.DataFrame, unit: str) -> Canvas:

@@ -70,9 +70,7 @@ def blocks(results: Results) -> Iterator[Block]:
     caption = "Weather in the season, over all regions and years. A swapped day had its minimum above its maximum."
     yield TableBlock("weather", caption, sources, SOURCE_COLUMNS)
     if len(excluded := _exclusions(results)):
-        caption = (
-            "What was left out or flagged, warnings first. Each case is listed in the excluded.parquet of its stage."
-        )
+        caption = "What was left out or flagged, warnings first. Each stage's excluded.parquet lists every case."
         shown = excluded.assign(advice=excluded["advice"].map(wording.plain, na_action="ignore"))
         yield TableBlock("exclusions", caption, excluded, EXCLUDED_COLUMNS, shown=shown)
     tests = {name: results.table(ingested.leave_out(name)) for name in results.sources}

@@ -73,18 +73,15 @@ def blocks(results: Results) -> Iterator[Block]:
     yield from projections.assumptions(results)
     yield from (Note("Caution", it) for it in _warming_cautions(results))
     if results.left_out:
-        yield Note(
-            "Missing", f"Not in this report, because they are out of date or not made yet: {listing(results.left_out)}."
-        )
+        yield Note("Missing", f"Not in this report, being out of date or not made yet: {listing(results.left_out)}.")
 
 
 def _contest(results: Results, model: str) -> Contest | None:
     """Against the baseline that is hardest to beat."""
     if model not in results.weather_models or not results.family(model).validated:
         return None
-    rows, baselines = results.of_model(model, "predictions"), results.baselines
-    contests = []
-    for name, rival in results.by_model("predictions", baselines).items():
+    rows, contests = results.of_model(model, "predictions"), []
+    for name, rival in results.by_model("predictions", results.baselines).items():
         shared = rows.merge(rival[[*KEY, "predicted"]], on=KEY, suffixes=("", "_rival"))
         contests.append(Contest(name, *_errors(shared, "predicted_rival", results.in_logs)))
     return min((it for it in contests if it.baseline_error > 0), key=lambda it: it.gain, default=None)
@@ -189,15 +186,13 @@ def _warming_cautions(results: Results) -> Iterator[str]:
 
 def _calibration(results: Results, model: str) -> str:
     scores = results.scores.models.set_index("model").loc[model]
+    rows, years, held = (int(scores[it]) for it in ("rows", "totals", "totals_covered"))
     sentence = (
         "A 95% interval should hold the truth 19 times in 20. "
-        f"Those of `{model}` hold {scores['coverage']:.0%} of {counted(int(scores['rows']), 'held-out yield')}"
+        f"Those of `{model}` hold {scores['coverage']:.0%} of {counted(rows, 'held-out yield')}"
+        + f", and the mean yield in {held} of {counted(years, 'year')}"
+        * (rows > years)
     )
-    if scores["rows"] > scores["totals"]:
-        sentence += (
-            f", and the mean yield in {scores['totals_covered']:.0f} of {counted(int(scores['totals']), 'year')}"
-        )
-    years, held = int(scores["totals"]), int(scores["totals_covered"])
     chance_of_so_few = sum(math.comb(years, it) * 0.95**it * 0.05 ** (years - it) for it in range(held + 1))
     too_narrow = scores["coverage"] < LOW_COVERAGE or chance_of_so_few < 0.025
     return sentence + (": they are too narrow." if too_narrow else ".")

@@ -83,9 +83,8 @@ def findings(results: Results) -> Iterator[Answer]:
         sentences = [*_finding(results, name, rows), *([f"Held fixed here: {', '.join(own)}."] if own else [])]
         change, lower, upper = (f"{signed(rows[it][model])}%" for it in CHANGE)
         number, interval = ("–", "") if pd.isna(rows["change_pct"][model]) else (change, f"{lower} to {upper}")
-        yield Answer(
-            number, capitalised(wording.scenario(results.study.scenarios[name])), " ".join(sentences), interval
-        )
+        title = capitalised(wording.scenario(results.study.scenarios[name]))
+        yield Answer(number, title, " ".join(sentences), interval)
 
 
 def assumptions(results: Results) -> Iterator[Note]:
@@ -170,16 +169,12 @@ def _by_group(results: Results, production: dict[str, tuple[str, str]]) -> Itera
 
 def _by_region(results: Results) -> Iterator[Block]:
     rows = results.projections("regions").join(results.regions["name"], on="region")
-    for scenario in results.scenarios:
-        tables = islice(results.by_projection(scenario, "regions").items(), MOST_PANELS)
+    for name in results.scenarios:
+        tables = islice(results.by_projection(name, "regions").items(), MOST_PANELS)
         changes = {model: it.set_index("region")["change_pct"] for model, it in tables}
-        caption = (
-            f"The change in each region under `{scenario}`: {wording.scenario(results.study.scenarios[scenario])}."
-        )
+        caption = f"The change in each region under `{name}`: {wording.scenario(results.study.scenarios[name])}."
         caption += " All scenarios share one scale." * (len(results.scenarios) > 1)
-        yield Figure(
-            f"map-{scenario}", caption, maps(results.map, changes, figures.CHANGE, spanning=rows["change_pct"])
-        )
+        yield Figure(f"map-{name}", caption, maps(results.map, changes, figures.CHANGE, spanning=rows["change_pct"]))
     caption = "Projected changes by region, in every model."
     yield TableBlock("changes-by-region", caption, rows, REGION_COLUMNS, folded=True)
 

@@ -89,7 +89,8 @@ def _recent_yields(results: Results) -> Measure:
 
 
 def _forecasts(results: Results) -> Iterator[Measure]:
-    if len(rows := outlook.by_region(results)):
+    if results.outlooks:
+        rows = outlook.latest(results).set_index("region")
         year = rows["year"].iloc[0]
         heading, title = f"Expected in {year} ({results.unit})", f"The yield expected in {year}"
         values, scale = rows[["predicted", "lower", "upper"]], "Difference from the trend (%)"

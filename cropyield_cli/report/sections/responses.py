@@ -14,7 +14,6 @@ from cropyield_cli.report.drawing.panels import ChartAxis
 from cropyield_cli.report.figures import responses as figures
 from cropyield_cli.report.results import MOST_PANELS, Results
 from cropyield_cli.report.tables import TableBlock, labels, stacked
-from cropyield_cli.study.families.common import PanelModel
 
 WORST_YEARS = 10
 SHORT_TABLE = 12
@@ -56,9 +55,8 @@ def blocks(results: Results) -> Iterator[Block]:
     yield from _by_period(results, models)
     yield from _causes(results, models)
     for model, table in islice(results.by_model("trends", models).items(), 1):
-        caption = f"The trend in the model `{model}`: what yields gained with the weather held fixed" + (
-            ", by group." if table["group"].nunique() > 1 else "."
-        )
+        caption = f"The trend in the model `{model}`: what yields gained with the weather held fixed"
+        caption += ", by group." if table["group"].nunique() > 1 else "."
         named = table.replace({"group": results.state_names})
         yield Figure("trends", caption, figures.trends(named, results.effect_unit(model)))
     yield from _coefficients(results)
@@ -111,14 +109,12 @@ def _gloss(unit: str) -> str:
 
 
 def _band(curves: dict[str, pd.DataFrame]) -> str:
-    return "Shading is the 95% interval" + (
-        "." if len(curves) <= figures.MOST_BANDS else f" of `{next(iter(curves))}`."
-    )
+    whose = f" of `{next(iter(curves))}`" * (len(curves) > figures.MOST_BANDS)
+    return f"Shading is the 95% interval{whose}."
 
 
 def _by_period(results: Results, models: list[str]) -> Iterator[Block]:
-    settings = results.study.models
-    monthly = [name for name in models if isinstance(it := settings[name], PanelModel) and it.terms.by != "season"]
+    monthly = [name for name in models if results.terms(name).by != "season"]
     if tables := results.by_model("marginal_effects", monthly):
         # The paper shows its averaged model.
         model = min(tables, key=lambda name: "inclusion" not in results.of_model(name, "coefficients"))
@@ -129,9 +125,7 @@ def _by_period(results: Results, models: list[str]) -> Iterator[Block]:
             }
             for term, rows in table.groupby("term", sort=False)
         }
-        caption = (
-            f"The effect in `{model}` of one more degree day, by period, in a dry and a wet one, with 95% intervals."
-        )
+        caption = f"The effect in `{model}` of one more degree day in a dry and a wet period, with 95% intervals."
         drawing = figures.by_period(panels, periods, f"{results.effect_unit(model)} per °C day")
         yield Figure("marginal-effects", caption + NO_PERIOD, drawing)
         yield TableBlock(
@@ -149,7 +143,7 @@ def _by_period(results: Results, models: list[str]) -> Iterator[Block]:
 
 def _in_season_order(results: Results, model: str, table: pd.DataFrame) -> tuple[pd.DataFrame, ChartAxis]:
     """A table by period with each row's `position`, and the axis that names the positions."""
-    stamp = results.stamp(exposure.observed(results.study.weather_of(model)))
+    stamp = results.exposure_stamp(model)
     column, values = "month" if "month" in table else "period", features.period_values(stamp["periods"])
     if column != stamp["period_column"] or not set(table[column]) <= set(values):  # the model cut its own parts
         values = [str(it) for it in range(1, table[column].astype(int).max() + 1)]

@@ -12,7 +12,6 @@ from cropyield_cli.report.figures import validation as figures
 from cropyield_cli.report.figures.maps import maps
 from cropyield_cli.report.results import MOST_PANELS, Results
 from cropyield_cli.report.tables import TableBlock, labels, stacked
-from cropyield_cli.study.families.terms import Terms
 
 MAPPED_YEARS = 4
 MAPPED_MODELS = 2
@@ -47,11 +46,9 @@ def _scores(results: Results) -> Iterator[Block]:
     yield TableBlock("scores", f"Scores of all held-out yields together.{folds}{notes}", table, columns)
     caption = f"Further scores{', as means over folds' if study.validation.folds else ''}."
     by_fold = {"model": ("Model", ""), "rmse_log": ("RMSE (log)", ".4f")}
-    if any(getattr(study.models[it], "terms", Terms()).by == "month" for it in results.models):
+    if any(results.terms(it).by == "month" for it in results.models):
         by_fold["mape_log"] = ("MAPE (log)", ".4f")
-        caption += (
-            " MAPE (log) divides by log yield, so it depends on the unit: it serves only for comparison with papers."
-        )
+        caption += " MAPE (log) divides by log yield, so it depends on the unit: it is only for comparison with papers."
     by_fold |= {
         "bias_log": ("Bias (log)", "+z.3f"),
         "rmse": (f"RMSE ({unit})", "#.4g"),
@@ -71,12 +68,9 @@ def _scores(results: Results) -> Iterator[Block]:
 def _held_out(results: Results, totals: dict[str, pd.DataFrame]) -> Iterator[Block]:
     unit, drawn = results.unit, list(totals)[:MOST_PANELS]
     weighting = results.fits[drawn[0]].stamp("totals")["weighting"]
-    yield Figure(
-        "held-out-years",
-        "The mean yield of each held-out year against its prediction."
-        + f" Regions are weighted {weighting}." * (len(results.regions) > 1),
-        figures.predicted_totals({model: totals[model] for model in drawn}, unit),
-    )
+    caption = "The mean yield of each held-out year against its prediction."
+    caption += f" Regions are weighted {weighting}." * (len(results.regions) > 1)
+    yield Figure("held-out-years", caption, figures.predicted_totals({model: totals[model] for model in drawn}, unit))
     by_year = labels("model") | {
         "year": ("Year", "d"),
         "rmse": (f"RMSE ({unit})", ".3g"),
@@ -85,12 +79,9 @@ def _held_out(results: Results, totals: dict[str, pd.DataFrame]) -> Iterator[Blo
     caption = f"The error in each held-out year{', and its spatial autocorrelation' * (len(results.regions) > 1)}."
     yield TableBlock("errors-by-year", caption, stacked(totals), by_year, folded=True)
     if len(results.regions) > 1:
-        predictions = results.by_model("predictions", drawn)
-        yield Figure(
-            "errors",
-            "The distribution of held-out errors. The end points count all errors beyond them.",
-            figures.error_distributions(predictions, unit, results.palette),
-        )
+        caption = "The distribution of held-out errors. The end points count all errors beyond them."
+        drawing = figures.error_distributions(results.by_model("predictions", drawn), unit, results.palette)
+        yield Figure("errors", caption, drawing)
         yield from _residual_maps(results, totals)
 
 
@@ -120,13 +111,10 @@ def _residual_maps(results: Results, tested: dict[str, pd.DataFrame]) -> Iterato
     for model, rows in results.by_model("predictions", models).items():
         missed = (rows["observed"] - rows["predicted"]).set_axis(rows["region"])
         errors |= {f"{model}, {year}": missed[rows["year"].to_numpy() == year] for year in years}
-    which = (
-        "each held-out year" if len(years) == len(totals) else f"the {len(years)} years that `{models[0]}` missed most"
-    )
-    drawing = maps(
-        results.map, errors, f"Observed less predicted yield ({results.unit})", most_columns=max(len(years), 2)
-    )
-    yield Figure("residual-maps", f"Errors in {which}. Grey regions have no yield.", drawing)
+    worst = f"the {len(years)} years that `{models[0]}` missed most"
+    caption = f"Errors in {worst if len(years) < len(totals) else 'each held-out year'}. Grey regions have no yield."
+    label = f"Observed less predicted yield ({results.unit})"
+    yield Figure("residual-maps", caption, maps(results.map, errors, label, most_columns=max(len(years), 2)))
 
 
 def _diagnostics(results: Results) -> Iterator[Block]:
@@ -134,7 +122,7 @@ def _diagnostics(results: Results) -> Iterator[Block]:
     rows = []
     for model in results.models:
         own = dict(results.family(model).diagnostics)
-        if getattr(results.study.models[model], "terms", Terms()).threshold == "search":
+        if results.terms(model).threshold == "search":
             own |= {"threshold": ("Heat threshold (°C)", "g"), "threshold_interval": ("Its interval", "")}
         columns |= own
         rows.append({"model": model} | {name: results.facts(model).get(name) for name in own})
