@@ -51,8 +51,9 @@ class TableBlock:
         rows = self.rows if self.shown is None else self.shown
         names = [name for name in self.columns if name.startswith("production")]
         for size, word in ((1e6, "million"), (1e3, "thousand")):
-            if rows[names[0]].abs().median() >= 10 * size:
-                columns = {it: (self.columns[it][0], self.columns[it][1].replace(".0f", ".1f")) for it in names}
+            if (typical := rows[names[0]].abs().median() / size) >= 10:
+                digits = ".1f" if typical < 1000 else ".0f"
+                columns = {it: (self.columns[it][0], self.columns[it][1].replace(".0f", digits)) for it in names}
                 columns[names[0]] = columns[names[0]][0].replace("(", f"({word} ", 1), columns[names[0]][1]
                 scaled = rows.assign(**{name: rows[name] / size for name in names})
                 return replace(self, shown=scaled, columns={**self.columns, **columns})

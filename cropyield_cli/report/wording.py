@@ -37,6 +37,11 @@ def amount(value: float) -> str:
     return f"{float(f'{value:.4g}'):,.10g}"
 
 
+def chance(probability: float) -> str:
+    """A simulation cannot show that something is certain, or impossible."""
+    return "under 1%" if probability < 0.01 else "over 99%" if probability > 0.99 else f"{probability:.0%}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

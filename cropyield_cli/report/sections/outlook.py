@@ -12,7 +12,7 @@ from cropyield_cli.report.figures.maps import maps
 from cropyield_cli.report.results import Results
 from cropyield_cli.report.sections import track_record
 from cropyield_cli.report.tables import TableBlock, labels, stacked
-from cropyield_cli.report.wording import amount, capitalised, day, joined, signed
+from cropyield_cli.report.wording import amount, capitalised, chance, day, joined, signed
 
 NOTABLE = 0.5
 """Per cent of the mean yield: the least effect that is named."""
@@ -91,9 +91,8 @@ def _comparisons(results: Results, total: pd.Series) -> Iterator[str]:
         middle, lower, upper = (amount(total[f"production{it}"]) for it in ("", "_lower", "_upper"))
         area = f"{amount(total['area'])} {units['area'].replace('acre', 'acres') or 'units of area'}"
         yield f"On {area}, production would be {middle} {units['production']} ({lower} to {upper})."
-    if pd.notna(chance := total["poor_harvest_probability"]):
-        words = "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
-        yield f"The chance of a poor harvest, more than 10% below the trend, is {words}."
+    if pd.notna(poor := total["poor_harvest_probability"]):
+        yield f"The chance of a poor harvest, more than 10% below the trend, is {chance(poor)}."
 
 
 def _drivers(results: Results) -> pd.DataFrame:

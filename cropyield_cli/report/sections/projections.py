@@ -128,7 +128,7 @@ def _finding(results: Results, scenario: str, rows: pd.DataFrame) -> Iterator[st
         yield f"The {models} range from {signed(changes.min())}% to {signed(changes.max())}%."
     for risk in results.projected(scenario, "risk").itertuples():
         if risk.loss_pct == 20 and abs(risk.scenario - risk.baseline) >= 0.01:
-            chances = f"from {risk.baseline:.0%} to {risk.scenario:.0%}"
+            chances = f"from {wording.chance(risk.baseline)} to {wording.chance(risk.scenario)}"
             yield f"The chance of a harvest 20% below the baseline's mean goes {chances}."
     if abs(shift := row["season_shift_days"]) >= 1 and not settings.shift_days:
         yield f"The season starts {counted(round(abs(shift)), 'day')} {'later' if shift > 0 else 'earlier'}."
