@@ -191,3 +191,9 @@ def prefetch(typing: Any, array: Any, byte: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate
+
+
+@_instruction
+def itemsize(typing: Any, array: Any) -> Any:
+    """Unlike the array's attribute, this is known to the compiler."""
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, array.dtype.bitwidth // 8)

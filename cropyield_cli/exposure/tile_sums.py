@@ -22,7 +22,7 @@ from cropyield_cli.exposure.weights.tiles import Tile
 from cropyield_cli.threads import in_order
 from cropyield_cli.variables import RAIN, TEMPERATURES, TMAX, TMIN
 
-BATCH_VALUES = 2**18
+BATCH_VALUES = 2**19
 """Of one variable, decoded at a time: few enough to stay in the processor's cache."""
 Probes = dict[int, Reals]
 """By region, tmin and tmax on each day at one of its cells."""
@@ -136,14 +136,14 @@ class WholeYear:
         window, impossible = self._window, reader.impossible
         each = [TileSums(tile, self._measures, variant) for variant in self._variants]
         probed = tile.probes if any(it.probed for it in self._variants) else tile.probes[:0]
-        sample = np.empty((len(probed), 2, len(window.dates)), np.float32)
+        sample = np.empty((2, window.days, len(probed)), np.float32)
         batches = batches_of(tile, 0, window.lead, len(window.dates))
         for days, weather in zip(batches, self._plan.read(tile, reader, batches, read_ahead), strict=True):
-            for row, name in enumerate(TEMPERATURES if len(probed) else ()):
-                sample[:, row, days] = weather[name][:, probed].T
+            for row, name in enumerate(TEMPERATURES if len(probed) and days.start >= window.lead else ()):
+                sample[row, days.start - window.lead : days.stop - window.lead] = weather[name].take(probed, axis=1)
             for sums in each:
                 sums.add(weather)
-        probes = dict(zip(tile.shares.region[probed].tolist(), sample[..., window.lead :], strict=True))
+        probes = dict(zip(tile.shares.region[probed].tolist(), np.moveaxis(sample, 2, 0), strict=True))
         for sums in each:
             if (rain := self._plan.by_region.get(RAIN)) is not None:  # its coverage is that of its own cells
                 sums.values[self._measures.groups[RAIN]] *= rain[0, window.lead :][:, tile.regions]

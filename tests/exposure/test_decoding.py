@@ -1,10 +1,12 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cropyield_cli.datasets.grids.catalogue import GridFile
-from cropyield_cli.exposure.read.boxes import chunks_in
+from cropyield_cli.exposure.read.layouts import chunk_numbers
 from cropyield_cli.exposure.read.slabs import Packing, Slab
 
 SHAPE = (6, 4, 40)
@@ -23,7 +25,7 @@ def slab_of(stored, box, layout, chunk):
     if layout == "whole":
         return Slab.of(stored[box])
     padded = np.pad(stored, [(0, side) for side in chunk])
-    spans = (map(slice, np.multiply(it, chunk), np.add(it, 1) * chunk) for it in chunks_in(box, chunk))
+    spans = (map(slice, np.multiply(it, chunk), np.add(it, 1) * chunk) for it in product(*chunk_numbers(box, chunk)))
     chunks = [padded[tuple(it)].copy().view("u1").reshape(-1, stored.itemsize) for it in spans]
     content = b"".join((it.T if layout == "shuffled" else it).tobytes() for it in chunks)
     return Slab.of_chunks(np.frombuffer(content, stored.dtype), chunk, box, layout == "shuffled")

@@ -9,7 +9,7 @@ import pytest
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure import tile_sums
-from cropyield_cli.exposure.read import chunks, reader
+from cropyield_cli.exposure.read import reader, storage
 from tests.exposure import reference
 from tests.exposure.studies import GROWING, exposure, numbers, random_weather, study, write_grid, write_table
 
@@ -24,8 +24,8 @@ CHUNKED = {"zlib": True, "complevel": 1, "chunksizes": (100, 5, 8)}
 def small_pieces(monkeypatch):
     """Makes this small grid cross every kind of boundary."""
     monkeypatch.setattr(reader, "LEAST_TILE_SIDE", 1)
-    monkeypatch.setattr(chunks, "SLAB_VALUES", 9000)
-    monkeypatch.setattr(chunks, "DIRECT_VALUES", 9000)
+    monkeypatch.setattr(storage, "SLAB_VALUES", 9000)
+    monkeypatch.setattr(storage, "DIRECT_VALUES", 9000)
     monkeypatch.setattr(tile_sums, "BATCH_VALUES", 7000)
 
 

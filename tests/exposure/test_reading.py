@@ -7,7 +7,7 @@ from pytest import approx
 
 from cropyield_cli.datasets.grids.catalogue import GridFile
 from cropyield_cli.errors import UserError
-from cropyield_cli.exposure.read.chunks import read_values
+from cropyield_cli.exposure.read.storage import StoredFile
 from tests.exposure.studies import exposure, steady, study, write_grid
 
 JULY_10 = 190
@@ -46,4 +46,4 @@ def test_chunks_where_a_later_axis_is_the_unlimited_one(tmp_path, unlimited):
         limits = tuple(None if axis == unlimited else side for axis, side in enumerate(values.shape))
         file.create_dataset("x", data=values, chunks=(2, 2, 5), maxshape=limits, compression="gzip")
     described = GridFile("a.nc", "", "netcdf", "x", "tmax", ["time", "lat", "lon"], "float32", [0] * 6)
-    np.testing.assert_array_equal(read_values(tmp_path, described, (slice(0, 6), slice(0, 8), slice(0, 10))), values)
+    np.testing.assert_array_equal(StoredFile(tmp_path, described).values(np.s_[0:6, 0:8, 0:10]), values)

@@ -16,10 +16,10 @@ from cropyield_cli.datasets.grids.values import are_isolated, date_at
 from cropyield_cli.datasets.plausible import impossible
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
-from cropyield_cli.exposure.read.chunks import layout_of, read_slab
 from cropyield_cli.exposure.read.hours import DayMaker, HourlyCells
-from cropyield_cli.exposure.read.slabs import Packing, Runs, Slab
+from cropyield_cli.exposure.read.slabs import Runs, Slab
 from cropyield_cli.exposure.read.sources import ABSENT, Feed, Locations, Series
+from cropyield_cli.exposure.read.storage import StoredFile
 from cropyield_cli.exposure.weights.tiles import Shares
 from cropyield_cli.progress import log
 from cropyield_cli.variables import variable as record_of
@@ -39,7 +39,7 @@ def tile_shape(feed: Feed) -> tuple[int, int]:
     grid = feed.grids[feed.grid]
     firsts = [series.files[0] for series in feed.series.values() if series.files]
     # A file for each day would be opened once for each tile.
-    chunks = [layout_of(feed.folder, it).chunk if it.clock or len(it.dates) > 1 else None for it in firsts]
+    chunks = [StoredFile(feed.folder, it).layout.chunk if it.steps > 1 else None for it in firsts]
     sides = np.max([chunk[1:] if chunk else (len(grid.lat), len(grid.lon)) for chunk in chunks], axis=0)
     height, width = sides * -(-LEAST_TILE_SIDE // sides)
     return int(height), int(width)
@@ -69,11 +69,10 @@ class _Frame:
 class _Held(NamedTuple):
     """A slab, and what is needed to decode it."""
 
-    file: GridFile
+    stored: StoredFile
     steps: range
     slab: Slab
     runs: Runs
-    packing: Packing
 
 
 class TileReader:
@@ -115,7 +114,7 @@ class TileReader:
         file, grid = hours.files[0], self._feed.grids[self._feed.grid]
         assert file.clock
         zone = file.clock.zones(centres(grid, shares.row, shares.column)[0])
-        band = shares.row // (ROWS_IN_A_BAND if layout_of(self._feed.folder, file).by_rows else len(grid.lat))
+        band = shares.row // (ROWS_IN_A_BAND if StoredFile(self._feed.folder, file).layout.by_rows else len(grid.lat))
         # A cell that several regions share is read once, and a band's cells in one time zone lie together.
         keys = np.array([band, zone - zone.min(), shares.row, shares.column])
         _, first, cell_of_entry = np.unique(np.ravel_multi_index(keys, keys.max(axis=1) + 1), True, True)
@@ -140,7 +139,7 @@ def _read_moments(hours: Series, reader: "_StepReader", moments: Indices, values
 
 def _days_in_a_large_chunk(feed: Feed, file: GridFile) -> int:
     """The hours of such a chunk become days all at once, so that it need not be held; 0 for a small one."""
-    layout = layout_of(feed.folder, file)
+    layout = StoredFile(feed.folder, file).layout
     chunk = layout.chunk or (0,)
     days = chunk[0] * file.clock.step // DAY + 1 if file.clock else 0
     return days if layout.by_rows or (prod(chunk) > LARGE_CHUNK and days > LARGE_CHUNK_DAYS) else 0
@@ -170,26 +169,28 @@ class _StepReader:
 
     def fill(self, file: GridFile, step: int, run: int, values: Reals) -> int:
         """From `step` on, of which `run` are wanted in all. Returns how many rows of `values` it filled."""
-        if not (self._held and self._held.file is file and step in self._held.steps):
+        stored = self._held.stored if self._held and self._held.stored.file is file else None
+        if not (stored and self._held and step in self._held.steps):
             self._held = None  # frees it before the next is read
-            self._held = self._read(file, step, run)
-        _, steps, slab, runs, packing = self._held
+            self._held = self._read(stored or StoredFile(self._feed.folder, file), step, run)
+        stored, steps, slab, runs = self._held
         values = values[: steps.stop - step]
-        if not slab.decode(step - steps.start, runs, packing, values):
+        if not slab.decode(step - steps.start, runs, stored.packing, values):
             self._drop_impossible(file, step, values)
         return len(values)
 
     def drop_large_slab(self) -> None:
-        if self._held and _days_in_a_large_chunk(self._feed, self._held.file):
+        if self._held and _days_in_a_large_chunk(self._feed, self._held.stored.file):
             self._held = None
 
-    def _read(self, file: GridFile, step: int, run: int) -> _Held:
+    def _read(self, stored: StoredFile, step: int, run: int) -> _Held:
+        file = stored.file
         if file.grid not in self._frames:
             cells = (self._row, self._column) if file.grid == self._feed.grid else self._matched(file)
             self._frames[file.grid] = _Frame.around(*cells)
         frame = self._frames[file.grid]
-        slab = read_slab(self._feed.folder, file, (slice(step, step + run), frame.rows, frame.columns))
-        return _Held(file, range(step, step + len(slab.steps)), slab, frame.runs_in(slab), Packing.of(file))
+        slab = stored.slab((slice(step, step + run), frame.rows, frame.columns))
+        return _Held(stored, range(step, step + len(slab.steps)), slab, frame.runs_in(slab))
 
     def _matched(self, file: GridFile) -> tuple[NDArray[Any], NDArray[Any]]:
         rows, columns = matching_cells(self._feed.grids[self._feed.grid], self._feed.grids[file.grid])

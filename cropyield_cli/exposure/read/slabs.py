@@ -1,6 +1,7 @@
 """Stored values as they come from a file, and their decoding into weather at chosen cells, without a copy between."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import frexp, ldexp, prod, trunc
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +16,7 @@ from cropyield_cli.exposure.lanes import (
     WIDTH,
     Lanes,
     formula,
+    itemsize,
     least,
     load,
     load_shuffled,
@@ -25,10 +27,10 @@ from cropyield_cli.exposure.lanes import (
     vectorised,
     where,
 )
-from cropyield_cli.exposure.read.boxes import Box
 from cropyield_cli.variables import variable
 
-Numbers = tuple[np.float32, ...]
+Box = tuple[slice, slice, slice]
+"""Steps, rows and columns."""
 Runs = NDArray[np.int64]
 """(run, 2): the first entry of each run of neighbouring cells, and its place in a step of the slab."""
 
@@ -41,7 +43,7 @@ class Slab:
     steps: Indices
     rows: Indices
     columns: Indices
-    spacing: int = 0
+    spacing: int | None = None
     """Between the bytes of a value, if they are shuffled. Places are then counted in bytes."""
 
     @classmethod
@@ -56,11 +58,11 @@ class Slab:
         """From the chunks that the box reaches into, one after another."""
         places, between, within = [], prod(chunk) * (values.itemsize if shuffled else 1), 1
         for span, side in zip(box[::-1], chunk[::-1], strict=True):
-            number, inside = np.divmod(np.arange(span.start, span.stop), side)
-            places.append((number - number[0]) * between + inside * within)
-            between, within = between * (number[-1] - number[0] + 1), within * side
+            start, stop = span.start % side, span.stop - span.start // side * side
+            places.append(_places(start, stop, side, between, within))
+            between, within = between * -(-stop // side), within * side
         values.flags.writeable = False  # so that one compiled kernel serves all slabs
-        return cls(values, places[2], places[1], places[0], prod(chunk) * shuffled)
+        return cls(values, places[2], places[1], places[0], prod(chunk) if shuffled else None)
 
     def runs(self, row: NDArray[np.integer], column: NDArray[np.integer]) -> Runs:
         """Of these cells of the box. A region's cells lie in short runs along the rows, and each is loaded at once."""
@@ -74,68 +76,72 @@ class Slab:
         return _decode(self.values, self.spacing, self.steps[step:], runs, *packing, weather)
 
 
-class Packing(NamedTuple):
-    """What a file's stored values stand for. Kernels take tuples, whose values can stay in registers."""
+@lru_cache(maxsize=256)
+def _places(start: int, stop: int, side: int, between: int, within: int) -> Indices:
+    number, inside = np.divmod(np.arange(start, stop), side)
+    return number * between + inside * within
 
-    conversion: Numbers
-    """The scale in two parts, so that tenths give the same floats as their text; and the offset."""
-    valid: Numbers
-    missing: Numbers
-    """Both as in `GridFile`."""
-    possible: Numbers
+
+class Packing(NamedTuple):
+    """What a file's stored values stand for."""
+
+    rule: Reals
+    """The scale in two parts, so that tenths give the same floats as their text; the offset; the least and greatest
+    stored value that are data; and the least and greatest weather that is possible."""
+    missing: tuple[np.float32, ...]
 
     @classmethod
     def of(cls, file: GridFile) -> Self:
         fraction, exponent = frexp(file.scale)
         leading = ldexp(trunc(fraction * 2**24), exponent - 24)
-        # Both parts have the scale's sign, so that an infinite value stays so.
-        conversion = leading, file.scale - leading or leading * 2**-60, file.offset
-        missing = [*file.missing, np.nan, np.nan][: max(len(file.missing), 2)]  # each length is compiled apart
-        parts = conversion, file.valid or (-np.inf, np.inf), missing, variable(file.variable).limits
+        rest = file.scale - leading or leading * 2**-60  # of the same sign, so that an infinite value stays so
+        rule = [leading, rest, file.offset, *(file.valid or (-np.inf, np.inf)), *variable(file.variable).limits]
         with np.errstate(over="ignore"):
-            return cls(*(tuple(np.array(it, np.float32)) for it in parts))
+            return cls(np.array(rule, np.float32), tuple(np.array(file.missing or [np.nan], np.float32)))
 
 
 @formula
-def _unpacked(given: Lanes, conversion: Numbers, valid: Numbers, missing: Numbers) -> Lanes:
-    lacks = (given < valid[0]) | (given > valid[1])
-    for code in missing:
-        lacks = lacks | (given == code)
-    return where(lacks, np.float32(np.nan), given * conversion[0] + (given * conversion[1] + conversion[2]))
+def _scaled(given: Lanes, scale: float, rest: float, offset: float) -> Lanes:
+    """A formula, since a kernel might add the scale's parts first."""
+    return given * scale + (given * rest + offset)
 
 
 @vectorised
 def _decode(
     stored: NDArray[Any],
-    spacing: int,
+    spacing: int | None,
     steps: Indices,
     runs: Runs,
-    conversion: Numbers,
-    valid: Numbers,
-    missing: Numbers,
-    possible: Numbers,
+    rule: Reals,
+    missing: tuple[np.float32, ...],
     weather: Reals,
 ) -> bool:
-    """Each run fills all lanes, and the next overwrites what was too much. Cells that make no runs are gathered."""
-    stop = stored.nbytes - (stored.itemsize - 1) * spacing if spacing else len(stored)
-    entries, least_seen, most_seen = weather.shape[1], same(possible[1]), same(possible[0])
-    are_apart = len(runs) == entries and not spacing
+    """Each run fills all lanes, and the next overwrites what was too much. Cells that make no runs are gathered.
+
+    The processor cannot foresee the runs, so those of the next step are asked for.
+    """
+    stop = len(stored) if spacing is None else stored.nbytes - (itemsize(stored) - 1) * spacing
+    scale, rest, offset, lowest, highest = rule[0], rule[1], rule[2], rule[3], rule[4]
+    entries, least_seen, most_seen = weather.shape[1], same(rule[6]), same(rule[5])
+    are_apart, is_limited = len(runs) == entries and spacing is None, lowest > -np.inf
     for step in range(len(weather)):
         values, begin, ahead = weather[step], steps[step], steps[min(step + 1, len(steps) - 1)]
         for run in range(entries if are_apart else 0):
             values[run] = stored[np.uint64(begin + runs[run, 1])]
         for run in range(0, len(runs), WIDTH if are_apart else 1):
             entry, place = runs[run, 0], runs[run, 1]
-            if spacing:
-                for byte in range(stored.itemsize):  # the processor cannot foresee the runs
+            if spacing is None:
+                prefetch(stored, (ahead + place) * itemsize(stored))
+                given = load(values, entry, entries) if are_apart else load(stored, begin + place, stop)
+            else:
+                for byte in range(itemsize(stored)):
                     prefetch(stored, ahead + place + byte * spacing)
                 given = load_shuffled(stored, begin + place, stop, spacing)
-            elif are_apart:
-                given = load(values, entry, entries)
-            else:
-                prefetch(stored, (ahead + place) * stored.itemsize)
-                given = load(stored, begin + place, stop)
-            unpacked = _unpacked(given, conversion, valid, missing)
+            unpacked = _scaled(given, scale, rest, offset)
+            for code in missing:
+                unpacked = where(given == code, np.nan, unpacked)
+            if is_limited:
+                unpacked = where((given < lowest) | (given > highest), np.nan, unpacked)
             least_seen, most_seen = smaller(unpacked, least_seen), larger(unpacked, most_seen)
             store(values, entry, entries, unpacked)
-    return possible[0] <= least(least_seen) and most(most_seen) <= possible[1]
+    return rule[5] <= least(least_seen) and most(most_seen) <= rule[6]

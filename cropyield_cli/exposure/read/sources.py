@@ -12,7 +12,8 @@ import numpy as np
 from cropyield_cli.datasets.grids.calendars import date_of
 from cropyield_cli.datasets.grids.catalogue import DAY, Grid, GridFile
 from cropyield_cli.exposure.kernels import Indices
-from cropyield_cli.exposure.read.chunks import SITE_AXES, read_values
+from cropyield_cli.exposure.read.hdf5 import SITE_AXES
+from cropyield_cli.exposure.read.storage import StoredFile
 from cropyield_cli.exposure.weights.tiles import Shares
 from cropyield_cli.study.files import fingerprint
 from cropyield_cli.variables import CORE, RAIN
@@ -155,7 +156,7 @@ def first_with_data(folder: Path, file: GridFile, steps: Indices, rows: int, col
     """The first of the steps on which any cell has data. A glance at the middle of the grid usually settles it."""
 
     def with_data(some: Indices, rows: slice, columns: slice) -> Indices:
-        values = read_values(folder, file, (slice(some.min(), some.max() + 1), rows, columns))
+        values = StoredFile(folder, file).values((slice(some.min(), some.max() + 1), rows, columns))
         return some[~np.isnan(values[some - some.min()]).all(axis=(1, 2))]
 
     if len(with_data(steps[:1], slice(rows // 2, rows // 2 + 1), slice(columns // 2, columns // 2 + 1))):

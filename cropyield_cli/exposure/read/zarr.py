@@ -5,6 +5,7 @@ import sys
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from numpy.typing import NDArray
 
 from cropyield_cli.datasets.grids.catalogue import GridFile
 from cropyield_cli.datasets.grids.values import reading
-from cropyield_cli.exposure.read.boxes import AXES, Box, chunks_in, in_our_order, overlap
+from cropyield_cli.exposure.read.layouts import AXES, Layout, chunk_numbers, in_our_order
+from cropyield_cli.exposure.read.slabs import Box, Slab
 
 STREAMED_BYTES = 2**25
 """A larger chunk is decompressed as a stream, and only as far as it is needed."""
@@ -23,28 +25,56 @@ OPEN_STREAMS = 4
 _THREAD = threading.local()
 
 
-@dataclass(frozen=True)
-class ZarrLayout:
+@dataclass(frozen=True, kw_only=True)
+class _Files(Layout):
+    """Each chunk is a file of compressed values, in C order and our byte order."""
+
     chunk: tuple[int, ...]
-    """The steps, rows and columns that are stored together."""
     stored: tuple[int, ...]
-    """The same, in stored order."""
-    codec: str | None
-    """`zstd` or `blosc`, where each chunk is a file of values in C order and our byte order; otherwise None."""
-    prefix: tuple[str, ...]
-    separator: str
-    """A chunk's name is the prefix and its numbers, joined by this."""
+    """The chunk's sides, in stored order."""
+    codec: str
+    is_streamed: bool
+    naming: str
+    """Of a chunk's file, with a field for its number along each axis."""
 
-    def is_streamed(self, file: GridFile) -> bool:
-        return self.codec == "zstd" and prod(self.stored) * np.dtype(file.dtype).itemsize > STREAMED_BYTES
+    def read(self, path: Path, file: GridFile, box: Box) -> Slab | None:
+        numbers = list(product(*chunk_numbers(box, self.chunk)))
+        paths = [path / file.name / self.naming.format(**dict(zip(AXES, it, strict=True))) for it in numbers]
+        if not all(it.exists() for it in paths):
+            return None
+        values = np.empty([span.stop - span.start for span in box] if len(numbers) > 1 else 0, file.dtype)
+        for number, own in zip(numbers, paths, strict=True):
+            inside, target = _overlap(number, self.chunk, box)
+            first, *rest = (inside[AXES.index(axis)] for axis in file.axes)
+            with reading(file.label, faults=(RuntimeError, ValueError)):
+                part = self._slices(own, file, range(self.stored[0])[first])[:, *rest]
+            part = part.transpose([file.axes.index(it) for it in AXES])
+            if len(numbers) == 1:
+                return Slab.of(part)
+            values[target] = part
+        return Slab.of(values)
+
+    def _slices(self, path: Path, file: GridFile, wanted: range) -> NDArray[Any]:
+        """Part of a chunk, along its first stored axis."""
+        each = prod(self.stored[1:]) * np.dtype(file.dtype).itemsize
+        if self.is_streamed:
+            content = _streamed(path, file.fingerprint, wanted.start * each, len(wanted) * each)
+            return np.frombuffer(content, file.dtype).reshape(len(wanted), *self.stored[1:])
+        if self.codec == "zstd":
+            content = pa.decompress(path.read_bytes(), self.stored[0] * each, "zstd")
+        else:
+            from numcodecs import blosc
+
+            content = blosc.decompress(path.read_bytes())
+        return np.frombuffer(content, file.dtype).reshape(self.stored)[wanted.start : wanted.stop]
 
 
-def zarr_layout(store: Path, file: GridFile) -> ZarrLayout:
-    return _layout(store / file.name, file.fingerprint, tuple(file.axes))
+def zarr_layout(store: Path, file: GridFile) -> Layout:
+    return _layout(store / file.name, file.fingerprint, tuple(file.axes), file.dtype)
 
 
 @lru_cache(maxsize=64)
-def _layout(folder: Path, fingerprint: str, axes: tuple[str, ...]) -> ZarrLayout:
+def _layout(folder: Path, fingerprint: str, axes: tuple[str, ...], dtype: str) -> Layout:
     """From the array's metadata, as versions 2 and 3 of Zarr's specification define it."""
     path = folder / "zarr.json" if (folder / "zarr.json").exists() else folder / ".zarray"
     with reading(str(path), faults=(ValueError,)):
@@ -60,45 +90,26 @@ def _layout(folder: Path, fingerprint: str, axes: tuple[str, ...]) -> ZarrLayout
         separator = naming.get("configuration", {}).get("separator", "/" if prefix else ".")
         is_plain = first["name"] == "bytes" and details.get("endian", sys.byteorder) == sys.byteorder
         codecs = [it["name"] for it in rest]
-    codec = codecs[0] if is_plain and codecs in (["zstd"], ["blosc"]) and sorted(axes) == sorted(AXES) else None
-    return ZarrLayout(in_our_order(stored, axes), tuple(stored), codec, ("c",) * prefix, separator)
+    chunk = in_our_order(stored, axes)
+    if not (is_plain and codecs in (["zstd"], ["blosc"]) and sorted(axes) == sorted(AXES)):
+        return Layout(chunk)
+    is_streamed = codecs == ["zstd"] and prod(stored) * np.dtype(dtype).itemsize > STREAMED_BYTES
+    return _Files(
+        chunk=chunk,
+        is_direct=True,
+        by_rows=is_streamed and axes[0] == "lat",
+        stored=tuple(stored),
+        codec=codecs[0],
+        is_streamed=is_streamed,
+        naming=separator.join(["c"] * prefix + [f"{{{axis}}}" for axis in axes]),
+    )
 
 
-def read_zarr_chunks(store: Path, file: GridFile, box: Box) -> NDArray[Any] | None:
-    """(time, lat, lon) stored values; or None, to leave a rarer layout or an unwritten chunk to the library."""
-    layout, folder = zarr_layout(store, file), store / file.name
-    if not layout.codec:
-        return None
-    numbers, order = chunks_in(box, layout.chunk), [file.axes.index(it) for it in AXES]
-    names = ([str(it[AXES.index(axis)]) for axis in file.axes] for it in numbers)
-    paths = [folder / layout.separator.join([*layout.prefix, *it]) for it in names]
-    if not all(it.exists() for it in paths):
-        return None
-    values = np.empty([span.stop - span.start for span in box] if len(numbers) > 1 else 0, file.dtype)
-    for number, path in zip(numbers, paths, strict=True):
-        inside, target = overlap(number, layout.chunk, box)
-        within = [inside[AXES.index(axis)] for axis in file.axes]
-        with reading(file.label, faults=(RuntimeError, ValueError)):
-            part = _slices(path, file, layout, range(layout.stored[0])[within[0]])[:, within[1], within[2]]
-        if len(numbers) == 1:
-            return part.transpose(order)
-        values[target] = part.transpose(order)
-    return values
-
-
-def _slices(path: Path, file: GridFile, layout: ZarrLayout, wanted: range) -> NDArray[Any]:
-    """Part of a chunk, along its first stored axis."""
-    each = prod(layout.stored[1:]) * np.dtype(file.dtype).itemsize
-    if layout.is_streamed(file):
-        content = _streamed(path, file.fingerprint, wanted.start * each, len(wanted) * each)
-        return np.frombuffer(content, file.dtype).reshape(len(wanted), *layout.stored[1:])
-    if layout.codec == "zstd":
-        content = pa.decompress(path.read_bytes(), layout.stored[0] * each, "zstd")
-    else:
-        from numcodecs import blosc
-
-        content = blosc.decompress(path.read_bytes())
-    return np.frombuffer(content, file.dtype).reshape(layout.stored)[wanted.start : wanted.stop]
+def _overlap(number: tuple[int, ...], chunk: tuple[int, ...], box: Box) -> tuple[list[slice], tuple[slice, ...]]:
+    """Where a chunk and a box meet: within the chunk, and within the box."""
+    shifts = [n * side - span.start for n, side, span in zip(number, chunk, box, strict=True)]
+    inside = [slice(max(-by, 0), span.stop - span.start - by) for by, span in zip(shifts, box, strict=True)]
+    return inside, tuple(slice(max(by, 0), by + side) for by, side in zip(shifts, chunk, strict=True))
 
 
 def _streamed(path: Path, fingerprint: str, start: int, size: int) -> Any:

@@ -14,7 +14,7 @@ from zarr.codecs import BloscCodec, BytesCodec
 
 from cropyield_cli.errors import UserError
 from cropyield_cli.exposure import tile_sums
-from cropyield_cli.exposure.read import chunks, hours, reader, zarr
+from cropyield_cli.exposure.read import hours, reader, storage, zarr
 from tests.exposure.studies import exposure, study
 from tests.gridded import sine_day
 
@@ -27,8 +27,8 @@ POINTS = {name: shapely.Point(lon, 40) for name, (lon, _) in PLACES.items()}
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     monkeypatch.setattr(hours, "BLOCK_VALUES", 500)
-    monkeypatch.setattr(chunks, "SLAB_VALUES", 700)
-    monkeypatch.setattr(chunks, "DIRECT_VALUES", 700)
+    monkeypatch.setattr(storage, "SLAB_VALUES", 700)
+    monkeypatch.setattr(storage, "DIRECT_VALUES", 700)
 
 
 @pytest.fixture(scope="module")
