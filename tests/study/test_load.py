@@ -77,6 +77,11 @@ def test_saved_settings_load_as_the_same_study(load):
     [
         ("yeras=[1, 2]", "unknown key 'yeras'. Did you mean 'years'?"),
         ("models.m1.trned=linear", "models.m1: unknown key 'trned'. Did you mean 'trend'?"),
+        ("regions.columns.latt=y", "regions.columns: unknown key 'latt'. Did you mean 'lat'?"),
+        ("weather.observed={dataset: cf, path: a, units: {precp: mm}}", "weather.observed.units: unknown key 'precp'"),
+        ("weather.observed={dataset: ghcn, path: a, accept: tmn}", "accept: unknown key 'tmn'. Did you mean 'tmin'?"),
+        ("outlook.area={path: a.csv, units: {aera: ha}}", "outlook.area.units: unknown key 'aera'"),
+        ("scenarios.c={changes: {path: a, columns: {gcm: b}}, years: [2050, 2060]}", "changes.columns: unknown key"),
         ("models.m1.family=olss", "models.m1.family: 'olss' is unknown. Did you mean 'ols'?"),
         ("models.m1.trend=cubic", "models.m1.trend: 'cubic' is invalid"),
         ("models.m1.weather=observd", "Did you mean 'observed'?"),
