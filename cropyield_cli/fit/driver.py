@@ -52,7 +52,9 @@ class Fitting:
         self._job, self._model, self._inputs, self._settings = job, model, inputs, job.study.models[model]
         self._basis = _basis_of_fit(inputs, regions_of(inputs.records, self._settings))
         self._backtest = Backtest(job, model, inputs)
-        self._results = workers.map(lambda split: self._test(split) if split else self._fit(), [None, *inputs.splits])
+        self._results = workers.map(
+            lambda split: self._test(split) if split else self._fit(), [None, *inputs.splits], f"fit {model}"
+        )
 
     def write(self, draft: Draft) -> None:
         """Waits for each fit in turn."""
@@ -162,10 +164,8 @@ def _excluded(model: str, inputs: Inputs, folds: list[Fold]) -> pd.DataFrame:
     for year in (it for fold in folds for it in fold.years):
         unscored[panel.years == year.rows["year"], year.rows["region"]] = False
     if unscored.any():
-        (region, at), reason = (
-            np.nonzero(unscored.T),
-            "fitted but not scored: the training years say nothing of this region",
-        )
+        region, at = np.nonzero(unscored.T)
+        reason = "fitted but not scored: the training years say nothing of this region"
         more = pd.DataFrame({"region": np.array(panel.places.ids)[region], "year": panel.years[at], "reason": reason})
         excluded = pd.concat([excluded, more])
     excluded = excluded.astype({"region": str, "year": int, "reason": str})

@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from cropyield_cli.fit.predictors import read_predictors, with_predictors
 from cropyield_cli.models.panel import Floats, Integers, Mask, Panel, Weather, means_by
 from cropyield_cli.store.job import Job
 from cropyield_cli.study.base import span
-from cropyield_cli.study.families import family_of, knows_weather
+from cropyield_cli.study.families import AnyModel, family_of, knows_weather
 from cropyield_cli.study.families.common import Needs
 from cropyield_cli.study.study import Study
 from cropyield_cli.study.validation import FEWEST_YEARS, Validation
@@ -112,32 +112,29 @@ class Sources:
         return read_records(self.job.store)
 
     def observed(self, model: str) -> Weather:
-        """Every season of the model's weather, complete or not."""
-        study = self.job.study
-        stored = self._stored(study.weather_of(model), study.needs_of(model).bins)
-        return stored if family_of(study.models[model]).single_precision else stored.in_double_precision()
+        """Every season of the model's weather, complete or not, in single precision."""
+        return self._stored(self.job.study.weather_of(model), self.job.study.needs_of(model).bins)
 
     def inputs(self, model: str) -> Inputs:
         study, records, weather = self.job.study, self.records, self.observed(model)
         settings, needs = study.models[model], study.needs_of(model)
         weather = with_predictors(weather, read_predictors(self.job, model, records.places, weather))
-        weather = _counting_all_fills(weather, needs)
         weights = getattr(settings, "weights", "none")
         if weights != "none" and not records.has_area:
             raise UserError(f"`weights: {weights}` needs harvested areas. Name their column in `yields.columns.area`.")
-        # A model without weather has the same rows as one with it, but need not carry their columns.
-        read = weather if knows_weather(settings) else _calendar_alone(weather)
+        read = _as_read_by(settings, weather, needs)
         sample = own_sample(records, settings)
         panel, excluded = _join(records, sample, weather, read, settings.response == "log", weights, needs)
         by_heat = self._hottest_first if study.validation.hottest else None
         validated = family_of(settings).validated
         splits = make_splits(study.validation, study.years, panel.years, study.seed, by_heat) if validated else []
-        return Inputs(records, read.take(weather.is_complete(needs.features)), panel, excluded, splits)
+        complete = weather.is_complete(needs.features)
+        return Inputs(records, read if complete.all() else read.take(complete), panel, excluded, splits)
 
     @cached_property
     def _hottest_first(self) -> Integers:
         """By the first source, so that every model is tested on the same years."""
-        weather = self._stored(self.job.study.observed_weather()[0], False)
+        weather = self._stored(self.job.study.observed_weather()[0], False).in_double_precision()
         every = np.ones(len(self.records.yields), bool)
         ranked, _ = _join(self.records, every, weather, weather, in_logs=False, weights="none", needs=Needs(("edd",)))
         return hottest_first(ranked.weather, ranked.area)
@@ -152,17 +149,21 @@ def generator(job: Job, *purpose: object) -> np.random.Generator:
     return np.random.default_rng([job.study.seed, *(zlib.crc32(str(part).encode()) for part in purpose)])
 
 
-def _counting_all_fills(weather: Weather, needs: Needs) -> Weather:
-    """A period counts as filled as far as the most filled of the model's variables is."""
-    columns, filled = [weather.split(name)[0] for name in needs.features], weather.by_period["filled_days"]
-    variables = {variable for column in columns for variable in features.column(column).variables}
-    each = [weather.by_period.get(f"filled_{name}", filled) for name in variables]
-    return replace(weather, by_period=weather.by_period | {"filled_days": np.max(each or [filled], axis=0)})
+def _as_read_by(settings: AnyModel, weather: Weather, needs: Needs) -> Weather:
+    """Without the columns that the model has no use for, since each fold copies them all.
+
+    A period counts as filled as far as the most filled of the model's variables is.
+    """
+    columns, filled = weather.by_period, weather.by_period["filled_days"]
+    variables = {it for name in needs.features for it in features.column(weather.split(name)[0]).variables}
+    filled = reduce(np.maximum, [columns.get(f"filled_{name}", filled) for name in variables] or [filled])
+    measures = [name for name in columns if not features.is_bookkeeping(name) and knows_weather(settings)]
+    kept = {name: columns[name] for name in ("days", "first_day", *measures)} | {"filled_days": filled}
+    return in_precision_of(settings, replace(weather, by_period=kept, hours=weather.hours if measures else None))
 
 
-def _calendar_alone(weather: Weather) -> Weather:
-    kept = {name: it for name, it in weather.by_period.items() if name in ("days", "first_day", "filled_days")}
-    return replace(weather, by_period=kept, hours=None)
+def in_precision_of(settings: AnyModel, weather: Weather) -> Weather:
+    return weather if family_of(settings).single_precision else weather.in_double_precision()
 
 
 def _join(

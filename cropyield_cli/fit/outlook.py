@@ -13,7 +13,7 @@ from cropyield_cli.artifacts.records import Records, with_given_areas
 from cropyield_cli.artifacts.shares import MOST, NEARLY_ALL, area_share, checked_share, regions_of
 from cropyield_cli.errors import listing
 from cropyield_cli.fit.forecast import CompletedSeason, Forecast, Harvest
-from cropyield_cli.fit.inputs import Sources, generator
+from cropyield_cli.fit.inputs import Sources, generator, in_precision_of
 from cropyield_cli.fit.predictors import read_predictors
 from cropyield_cli.models.panel import Floats, Mask
 from cropyield_cli.models.totals import GROUPS, WHOLE, EachRow, Total
@@ -73,6 +73,7 @@ def _open_harvests(
     if not years or not family_of(settings).validated:
         return
     fit, predictors = read_fit(SavedFit(job.store, model)), read_predictors(job, model, records.places, observed)
+    observed = in_precision_of(settings, observed)
     for year in years:
         area, history = records.area_in(year) * own_regions, observed.take(whole & (observed.year < year))
         tables = (completions(job, model, records, artifact) for artifact in earlier)

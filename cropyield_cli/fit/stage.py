@@ -30,14 +30,14 @@ def run(job: Job) -> None:
         while begun:
             begun.extend(islice(models, 1))
             step, content, fitting = begun.popleft()
-            with _kept(refusals, step), job.store.writing(step, content) as draft:
+            with _noting_refusal(refusals, step), job.store.writing(step, content) as draft:
                 fitting.write(draft)
     for step in job.of_kind("scores") if not refusals else ():  # after one, the pipeline asks for them
         with job.store.writing(step) as draft:
             write_scores(job, [it.model for it in job.store.gathered(step)], sources.records.unit, draft)
     for step in job.of_kind("outlook"):
         if step.model not in refusals:
-            with _kept(refusals, step), job.store.writing(step) as draft:
+            with _noting_refusal(refusals, step), job.store.writing(step) as draft:
                 make_outlook(sources, step.model, draft)
     for model in job.study.models:
         if model in refusals:
@@ -47,7 +47,7 @@ def run(job: Job) -> None:
 def _begun(job: Job, sources: Sources, workers: Workers, refusals: Refusals) -> Iterator[tuple[Step, str, Fitting]]:
     """Each model that has to be fitted, with the digest of its data."""
     for step in job.of_kind("model"):
-        with _kept(refusals, step):
+        with _noting_refusal(refusals, step):
             inputs = sources.inputs(step.model)
             content = inputs.digest(job.study, step.model)
             if not job.force and job.store.renewed(step, content):
@@ -57,7 +57,7 @@ def _begun(job: Job, sources: Sources, workers: Workers, refusals: Refusals) -> 
 
 
 @contextmanager
-def _kept(refusals: Refusals, step: Step) -> Iterator[None]:
+def _noting_refusal(refusals: Refusals, step: Step) -> Iterator[None]:
     try:
         yield
     except UserError as error:
