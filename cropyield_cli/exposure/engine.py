@@ -17,7 +17,7 @@ from cropyield_cli.exposure.periods import PeriodSums, SeasonPlan
 from cropyield_cli.exposure.read.reader import TileReader, tile_shape
 from cropyield_cli.exposure.read.sources import Feed, Run
 from cropyield_cli.exposure.seasons import Window
-from cropyield_cli.exposure.tile_completions import Completions
+from cropyield_cli.exposure.tile_completions import CompletedYear
 from cropyield_cli.exposure.tile_sums import Probes, ReadPlan, TilePart, Variant, WholeYear, batches_of
 from cropyield_cli.exposure.weights.tiles import Shares, Tile, cut_into_tiles
 from cropyield_cli.threads import in_order
@@ -86,8 +86,8 @@ class Pass:
         with np.errstate(invalid="ignore"):
             return {name: np.stack([weight, total / weight]) for name, (weight, total) in totals.items()}
 
-    def _reading(self, variants: list[Variant]) -> WholeYear | Completions:
-        kind = Completions if variants[0].window.years_back else WholeYear
+    def _reading(self, variants: list[Variant]) -> WholeYear | CompletedYear:
+        kind = CompletedYear if variants[0].window.years_back else WholeYear
         return kind(self.run, self.measures, variants, self.region_means)
 
     def _each(self, work: Callable[[Tile], Result], tiles: list[Tile]) -> Iterator[tuple[Tile, Result]]:

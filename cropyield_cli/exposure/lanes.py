@@ -163,6 +163,22 @@ def load_shuffled(typing: Any, array: Any, at: Any, stop: Any, spacing: Any) -> 
 
 
 @_instruction
+def gather(typing: Any, array: Any, places: Any, at: Any, stop: Any) -> Any:
+    """`array[places[at:stop]]` as far as the lanes reach, then `array[0]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        data = context.make_array(array)(context, builder, given[0]).data
+        own = _read(builder, *_address(context, builder, types.void(*signature.args[1:]), given[1:]))
+        values = ir.VectorType(data.type.pointee, WIDTH)(None)
+        for lane in map(_INDEX, range(WIDTH)):
+            value = builder.load(builder.gep(data, [builder.extract_element(own, lane)]), align=1)
+            values = builder.insert_element(values, value, lane)
+        return _as_reals(builder, values, array.dtype)
+
+    return (_REALS(array, places, types.intp, types.intp), generate) if array.layout == places.layout == "C" else None
+
+
+@_instruction
 def store(typing: Any, array: Any, at: Any, stop: Any, values: Any) -> Any:
     """The inverse of `load`, for float32."""
 

@@ -32,7 +32,7 @@ class _Member:
     """For each variant, the number of days that were seen."""
 
 
-class Completions:
+class CompletedYear:
     """Variants that differ only in their date and member. Those of one member stand together."""
 
     def __init__(self, run: Run, measures: Measures, variants: Sequence[Variant], means_of: RegionMeans) -> None:

@@ -16,6 +16,7 @@ from cropyield_cli.exposure.lanes import (
     WIDTH,
     Lanes,
     formula,
+    gather,
     itemsize,
     least,
     load,
@@ -32,7 +33,7 @@ from cropyield_cli.variables import variable
 Box = tuple[slice, slice, slice]
 """Steps, rows and columns."""
 Runs = NDArray[np.int64]
-"""(run, 2): the first entry of each run of neighbouring cells, and its place in a step of the slab."""
+"""(2, run): the first entry of each run of neighbouring cells, and its place in a step of the slab."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Slab:
         places, entry = self.rows[row] + self.columns[column], np.arange(len(row))
         begins = np.append(True, np.diff(places) != 1)
         first = entry[(entry - np.maximum.accumulate(entry * begins)) % WIDTH == 0]
-        return np.column_stack([first, places[first]])
+        return np.array([first, places[first]])
 
     def decode(self, step: int, runs: Runs, packing: "Packing", weather: Reals) -> bool:
         """Fills (step, entry) weather from a step of the slab on. True if no value in or near it is impossible."""
@@ -122,17 +123,18 @@ def _decode(
     """
     stop = len(stored) if spacing is None else stored.nbytes - (itemsize(stored) - 1) * spacing
     scale, rest, offset, lowest, highest = rule[0], rule[1], rule[2], rule[3], rule[4]
+    firsts, places = runs[0], runs[1]
     entries, least_seen, most_seen = weather.shape[1], same(rule[6]), same(rule[5])
-    are_apart, is_limited = len(runs) == entries and spacing is None, lowest > -np.inf
+    are_apart, is_limited = len(places) == entries and spacing is None, lowest > -np.inf or highest < np.inf
     for step in range(len(weather)):
         values, begin, ahead = weather[step], steps[step], steps[min(step + 1, len(steps) - 1)]
-        for run in range(entries if are_apart else 0):
-            values[run] = stored[np.uint64(begin + runs[run, 1])]
-        for run in range(0, len(runs), WIDTH if are_apart else 1):
-            entry, place = runs[run, 0], runs[run, 1]
-            if spacing is None:
+        for run in range(0, len(places), WIDTH if are_apart else 1):
+            place = places[run]
+            if are_apart:
+                given = gather(stored[begin:], places, run, entries)
+            elif spacing is None:
                 prefetch(stored, (ahead + place) * itemsize(stored))
-                given = load(values, entry, entries) if are_apart else load(stored, begin + place, stop)
+                given = load(stored, begin + place, stop)
             else:
                 for byte in range(itemsize(stored)):
                     prefetch(stored, ahead + place + byte * spacing)
@@ -143,5 +145,5 @@ def _decode(
             if is_limited:
                 unpacked = where((given < lowest) | (given > highest), np.nan, unpacked)
             least_seen, most_seen = smaller(unpacked, least_seen), larger(unpacked, most_seen)
-            store(values, entry, entries, unpacked)
+            store(values, firsts[run], entries, unpacked)
     return rule[5] <= least(least_seen) and most(most_seen) <= rule[6]

@@ -118,9 +118,11 @@ def _streamed(path: Path, fingerprint: str, start: int, size: int) -> Any:
     stream, at = streams.pop((path, fingerprint), (None, 0))
     if stream is None or at > start:
         stream, at = pa.input_stream(path, compression="zstd"), 0
-    for skipped in range(at, start, STREAMED_BYTES):
-        stream.read_buffer(min(STREAMED_BYTES, start - skipped))
-    content = stream.read_buffer(size)
+    content = np.empty(size, np.uint8)
+    for skipped in range(at, start, size):
+        stream.readinto(content[: start - skipped])
+    if stream.readinto(content) != size:
+        raise EOFError("a chunk is too short")
     streams[path, fingerprint] = stream, start + size
     if len(streams) > OPEN_STREAMS:
         del streams[next(iter(streams))]

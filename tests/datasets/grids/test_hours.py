@@ -138,9 +138,9 @@ def test_zarr_whose_time_axis_runs_on_without_values(tmp_path, truth, version):
     ],
 )
 def test_zarr_with_time_last_in_large_chunks(tmp_path, truth, monkeypatch, encoding):
-    monkeypatch.setattr(reader, "LARGE_CHUNK", 1000)
-    monkeypatch.setattr(reader, "LARGE_CHUNK_DAYS", 1)
-    monkeypatch.setattr(reader, "ROWS_IN_A_BAND", 1)
+    monkeypatch.setattr(hours, "LARGE_CHUNK", 1000)
+    monkeypatch.setattr(hours, "LARGE_CHUNK_DAYS", 1)
+    monkeypatch.setattr(hours, "ROWS_IN_A_BAND", 1)
     monkeypatch.setattr(zarr, "STREAMED_BYTES", 1000)
     monkeypatch.setattr(reader, "LEAST_TILE_SIDE", 1)
     monkeypatch.setattr(tile_sums, "BATCH_VALUES", 4)
