@@ -1,19 +1,26 @@
 """The six regressions of a robustness table, with clustered errors, beside pyfixest on the same rows.
 
-Both are timed in CPU seconds inside a warm process, as the best of a few runs. cropyield's time includes making the
+Both are timed in CPU seconds inside a warm process, as the median of a few runs. cropyield's time includes making the
 terms and the differences, which pyfixest is given, and the jackknife that screens them. The last column adds what
 pyfixest does not make: 1,000 draws of every region's level and trend, and the model of the yearly shocks.
 """
 
 import json
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import measure, print_table, python_peer, reference_folder, scratch
+from benchmarks.harness import (
+    REPEATS,
+    Median,
+    cpu_seconds,
+    measure,
+    print_table,
+    python_peer,
+    reference_folder,
+    scratch,
+)
 from cropyield_cli.models.families import fit_family
 from cropyield_cli.models.long_differences import Differences
 from cropyield_cli.models.panel import Floats, Panel
@@ -22,8 +29,6 @@ from cropyield_cli.models.regression import Regression
 from cropyield_cli.models.robust_errors import RobustCovariance
 from cropyield_cli.study.families import AnyModel
 from tests.panels import fit_options, robustness_models
-
-REPEATS = 5
 
 
 def estimates_and_errors(panel: Panel, settings: AnyModel) -> dict[str, Floats]:
@@ -35,15 +40,6 @@ def estimates_and_errors(panel: Panel, settings: AnyModel) -> dict[str, Floats]:
         moments, covariance = regression.moments, RobustCovariance.of(regression, settings.errors)
     slopes = moments.whole.least_squares()[0] / moments.scale
     return {"estimate": slopes} | covariance.columns(slopes)
-
-
-def seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(REPEATS):
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
-    return min(times)
 
 
 def main() -> None:
@@ -65,7 +61,7 @@ def main() -> None:
             partial(estimates_and_errors, panel, settings),
             partial(fit_family, panel, settings, fit_options(0, 1000)),
         )
-        times[name] = theirs[name]["seconds"], seconds(ours), seconds(whole)
+        times[name] = Median(theirs[name]["seconds"]), cpu_seconds(ours), cpu_seconds(whole)
         gaps += [abs(ours()[what][1] / theirs[name][what] - 1) for what in ("estimate", "sd")]
     times["all six"] = tuple(map(sum, zip(*times.values(), strict=True)))
     print_table(

@@ -33,7 +33,7 @@ def main(folder: Path, repeats: int) -> None:
             fit = pyfixest.feols(formula, rows, {"CRV1": cluster}, weights=weights, fixef_rm="none", lean=True)
             estimate, error = fit.coef()["edd"], fit.se()["edd"]
             seconds.append(time.process_time() - started)
-        results[name] = {"seconds": min(seconds[1:]), "estimate": estimate, "sd": error}
+        results[name] = {"seconds": seconds[1:], "estimate": estimate, "sd": error}
     print(json.dumps(results))
 
 

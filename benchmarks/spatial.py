@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import measure, print_table, python_peer, reference_folder, scratch
+from benchmarks.harness import REPEATS, Median, measure, print_table, python_peer, reference_folder, scratch
 from cropyield_cli.models.panel import Panel
 from cropyield_cli.models.spatial.family import fit_county_intercepts, fit_picar
 from cropyield_cli.study.families.spatial import CountyInterceptsModel, PicarModel
@@ -45,7 +45,8 @@ def sample(name: str, output: str) -> None:
     fit = family(panel, settings, fit_options(draws=DRAWS, final=final))
     seconds, draws = time.process_time() - started, fit.posterior.draws
     columns = [draws.slopes, draws.trend.reshape(DRAWS, -1), draws.level, *fit.scalars.values()]
-    np.savez(output, seconds=seconds, draws=np.column_stack(columns).astype(np.float32))
+    np.savez(output, draws=np.column_stack(columns).astype(np.float32))
+    print(seconds)
 
 
 def main() -> None:
@@ -61,8 +62,10 @@ def main() -> None:
     commands |= {name: [sys.executable, "-m", "benchmarks.spatial", name, output] for name in SAMPLERS}
     results = {}
     for name, command in commands.items():
-        measure(command)
-        results[name] = json.loads(measure([python, PEER, "judge", output]).stdout)
+        # The peer takes most of a minute, so it is timed once.
+        printed = measure(command, REPEATS if name in SAMPLERS else 1).outputs
+        judged = json.loads(measure([python, PEER, "judge", output]).stdout)
+        results[name] = judged | {"seconds": Median(float(it.split()[-1]) for it in printed)}
     output.unlink()
     peer = next(iter(results.values()))
     header = ["Sampler", "Mean of `edd`", "Draws", "Least ESS", "CPU s", "Least ESS per CPU s", "Times nutpie's"]

@@ -53,14 +53,14 @@ def sample(panel_file: str, output: str) -> None:
     level = drawn["mean"] - drawn["slope"] @ term_means.T - (slopes @ centre)[:, None]
     level -= np.einsum("rk,dkr->dr", time_means, drawn["trend"][..., panel["group"]])
     columns = [slopes, trends.reshape(DRAWS, -1), level, drawn["sigma2"], drawn["tau2"]]
-    np.savez(output, seconds=seconds, draws=np.column_stack([*columns, drawn["intercept"] - slopes @ centre]))
+    np.savez(output, draws=np.column_stack([*columns, drawn["intercept"] - slopes @ centre]))
+    print(seconds)
 
 
 def judge(draws_file: str) -> None:
-    saved = np.load(draws_file)
-    draws = saved["draws"]
+    draws = np.load(draws_file)["draws"]
     sizes = arviz.ess(arviz.convert_to_dataset(draws[None]), method="bulk")["x"]
-    figures = {"draws": len(draws), "ess": sizes.min(), "seconds": saved["seconds"], "edd": draws[:, 1].mean()}
+    figures = {"draws": len(draws), "ess": sizes.min(), "edd": draws[:, 1].mean()}
     print(json.dumps({name: float(value) for name, value in figures.items()}))
 
 

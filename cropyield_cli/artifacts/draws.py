@@ -37,7 +37,7 @@ def write_draws(group: netCDF4.Group, draws: Draws, coordinates: Mapping[str, An
     write_variables(group, {name: ((name,), np.asarray(every[name])) for name in used} | variables)
 
 
-def write_variables(group: netCDF4.Group, variables: Mapping[str, tuple[tuple[str, ...], np.ndarray]]) -> None:
+def write_variables(group: netCDF4.Dataset, variables: Mapping[str, tuple[tuple[str, ...], np.ndarray]]) -> None:
     """Each with its dimensions. All are defined before any is filled, since every change between the two flushes."""
     made = []
     for name, (dimensions, values) in variables.items():

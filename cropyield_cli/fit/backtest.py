@@ -1,7 +1,7 @@
 """The outlook's track record: each held-out year forecast from each date of `validation.as_of`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from cropyield_cli.artifacts.shares import regions_of
 from cropyield_cli.fit.forecast import CompletedSeason, Forecast, Harvest
 from cropyield_cli.fit.inputs import Inputs, Split
 from cropyield_cli.fit.outlook import completions, forecast_generator
-from cropyield_cli.fit.predictions import PredictedYear, scored
+from cropyield_cli.fit.predictions import Columns, PredictedYear, scored
 from cropyield_cli.fit.predictors import read_predictors
 from cropyield_cli.models.panel import Panel, as_yield
 from cropyield_cli.models.posterior import Fit
@@ -48,15 +48,17 @@ class Backtest:
                 season = CompletedSeason.read(tables[alike[0]], year, replayed=True)
                 forecast = harvest.forecast(season, forecast_generator(job, year))
                 if (forecast.regions & (area > 0))[outcome.weather.region].any():
-                    scores = _scored(harvest, forecast, outcome, split.fold)
-                    yield from (_dated(scores, as_of) for as_of in alike)
+                    rows, totals = _scored(harvest, forecast, outcome)
+                    for labels in ({"year": year, "fold": split.fold, "as_of": as_of} for as_of in alike):
+                        yield PredictedYear(outcome.places, _labelled(rows, labels), _labelled(totals, labels))
 
 
-def _dated(year: PredictedYear, as_of: str) -> PredictedYear:
-    return replace(year, rows=year.rows | {"as_of": as_of}, totals=year.totals | {"as_of": as_of})
+def _labelled(columns: Columns, labels: Columns) -> Columns:
+    """The labels follow the first column, which names the place."""
+    return dict(islice(columns.items(), 1)) | labels | columns
 
 
-def _scored(harvest: Harvest, forecast: Forecast, outcome: Panel, fold: int) -> PredictedYear:
+def _scored(harvest: Harvest, forecast: Forecast, outcome: Panel) -> tuple[Columns, Columns]:
     """By region, and by group and for the whole, which has no `group`.
 
     Each total is the one that would have been published, over all regions and by the areas known then. It is set
@@ -65,18 +67,15 @@ def _scored(harvest: Harvest, forecast: Forecast, outcome: Panel, fold: int) -> 
     places, known = outcome.places, forecast.regions[outcome.weather.region]
     region, observed = outcome.weather.region[known], as_yield(outcome.response[known], harvest.response)
     predicted, filled = forecast.predicted[region], forecast.shares["filled_share"]
-    labels = {"year": harvest.year, "fold": fold, "as_of": None}
-    rows = {"region": region, **labels, **scored(predicted, forecast.draws[:, region], observed)}
+    rows = {"region": region, **scored(predicted, forecast.draws[:, region], observed)}
     total = Total.of(places, harvest.area * forecast.regions)
     actual, each = Total.of(places, outcome.area[known], region), Total.of(places, np.ones(len(region)), region)
     totals = {
+        "group": np.array([*places.groups, None]),
         **scored(total.mean(forecast.predicted), total.mean(forecast.draws), actual.mean(observed)),
         "filled_share": total.mean(filled),
         "regions": each.area.astype(int),
         "rmse": np.sqrt(each.mean((observed - predicted) ** 2)),
     }
     both = np.isfinite(totals["observed"] + totals["predicted"])
-    totals = {"group": np.array([*places.groups, None])[both], **labels} | {
-        name: it[both] for name, it in totals.items()
-    }
-    return PredictedYear(places, rows | {"filled_share": filled[region]}, totals)
+    return rows | {"filled_share": filled[region]}, {name: values[both] for name, values in totals.items()}

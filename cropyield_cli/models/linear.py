@@ -53,8 +53,7 @@ class Moments:
         columns[:-1] /= scale[:, None]
         contrasts = np.zeros((len(panel.years), 0))
         if len(timeline.years):
-            polynomials = np.column_stack([np.ones(len(panel.years)), timeline.powers(panel.years)])
-            contrasts = np.linalg.qr(polynomials, mode="complete")[0][:, polynomials.shape[1] :]
+            contrasts = np.linalg.qr(timeline.basis(panel.years), mode="complete")[0][:, 1 + timeline.degree :]
             columns = np.vstack([contrasts.T[:, panel.year_index], columns])
         cells, weights = _gridded(panel, columns), _gridded(panel, panel.weight[None] / panel.weight.mean())[:, 0]
 
@@ -80,8 +79,7 @@ class Moments:
         whole, effects = self.whole, self.contrasts.shape[1]
         trends = (whole.trend_root.mT @ whole.trend_cross)[0].transpose(1, 2, 0).take(self.timeline.unit, axis=-1)
         levels = whole.means[0] - (whole.time_means[0, :, None] * trends).sum(axis=0)
-        basis = np.column_stack([np.ones(len(self.years)), self.timeline.powers(self.years)])
-        swept = np.tensordot(-basis, np.concatenate([levels[None], trends]), 1)
+        swept = np.tensordot(-self.timeline.basis(self.years), np.concatenate([levels[None], trends]), 1)
         swept += self.cells
         if not effects:
             return swept
@@ -131,8 +129,7 @@ class Moments:
     def sweep(self, year_weights: Floats) -> "Swept":
         """Sweeps out regions, trends and year effects under each row of (draw, year) weights."""
         powers, unit = self.timeline.powers(self.years), self.timeline.unit
-        totals = year_weights @ self.weights
-        per_weight = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+        per_weight, time_sums, time_means = centred_in_time(year_weights, self.weights, powers)
         means = np.tensordot(year_weights, self.sums.mT, 1)
         root = np.sqrt(per_weight)[:, None]
         means *= root  # halfway to the means, where the product is symmetric and so half the work
@@ -140,8 +137,6 @@ class Moments:
         means *= root
 
         timed = year_weights[:, None, :] * powers.T
-        time_sums = np.tensordot(timed, self.weights, 1)
-        time_means = time_sums * per_weight[:, None]
         raw = np.moveaxis(np.tensordot(timed[:, :, None] * powers.T, self.unit_weights, 1), -1, 1)
         time_products = raw - _products_by(unit, time_sums, time_means)
         with_time = np.moveaxis(np.tensordot(timed, self.unit_sums, 1), 1, 2) - _products_by(unit, time_sums, means)
@@ -218,6 +213,21 @@ class Swept:
         return Parameters(real_slopes, level, trend, year_effects)
 
 
+def centred_in_time(year_weights: Floats, weights: Floats, powers: Floats) -> tuple[Floats, Floats, Floats]:
+    """What parts a trend from each region's level, under (draw, year) reweightings of (year, region) weights.
+
+    One over the (draw, region) total weight; and the (draw, power, region) sums and means of the powers of time.
+    """
+    per_weight = reciprocal(year_weights @ weights)
+    sums = np.tensordot(year_weights[:, None] * powers.T, weights, 1)
+    return per_weight, sums, sums * per_weight[:, None]
+
+
+def reciprocal(totals: Floats) -> Floats:
+    """Zero where there is nothing."""
+    return np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+
+
 def _products_by(unit: Integers, left: Floats, right: Floats) -> Floats:
     """(draw, unit, a, b) cross-products over each unit's regions, of (draw, a, region) and (draw, b, region)."""
     if unit.max() >= MANY_UNITS:
@@ -242,8 +252,7 @@ def _group_year_effects(cells: Floats, weights: Floats, group: Integers) -> tupl
 
     Regions lie within groups, so each group has its own small system, with the region effects eliminated.
     """
-    totals = weights.sum(axis=0)
-    shares = weights / np.where(totals > 0, totals, 1)
+    shares = weights * reciprocal(weights.sum(axis=0))
     centred = sums_by(group, (cells - np.einsum("tr,tcr->cr", shares, cells)) * weights[:, None])
     yearly = sums_by(group, weights).T
     systems = yearly[..., None] * np.eye(len(cells)) - _products_by(group, weights[None], shares[None])[0]

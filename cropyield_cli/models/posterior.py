@@ -64,6 +64,10 @@ class Timeline:
         """(year, degree) powers of the decades since the origin."""
         return ((np.asarray(years, float) - self.origin) / 10)[..., None] ** np.arange(1, self.degree + 1)
 
+    def basis(self, years: Integers) -> Floats:
+        """(year, 1 + degree) a level, and the powers."""
+        return np.column_stack([np.ones(len(years)), self.powers(years)])
+
 
 def _trend_limits(panel: Panel) -> tuple[Floats, Floats]:
     """A curve through a few years runs wild beyond them, so a group seen for under half the time keeps to those."""

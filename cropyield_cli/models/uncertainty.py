@@ -57,6 +57,12 @@ def jackknife_variance(without_each_year: Floats) -> Floats:
     return without_each_year.var(axis=0) * (len(without_each_year) - 1)
 
 
+def jackknife_mixes(rng: np.random.Generator, scales: Floats, years: int) -> Floats:
+    """(draw, year) factors for those estimates, whose sums have that covariance, times each draw's scale squared."""
+    mixes = rng.standard_normal((len(scales), years)) * (np.sqrt(1 - 1 / years) * scales)[:, None]
+    return mixes - mixes.mean(axis=1, keepdims=True)
+
+
 def stretched(centre: Parameters, draws: Parameters, factors: Floats, about: Parameters | None = None) -> Parameters:
     """`centre`, plus (draw,) factors times the draws' departures from `about`, which is by default their mean."""
 

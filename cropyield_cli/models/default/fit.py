@@ -63,11 +63,8 @@ def _screened_design(
     by_year = sums_by(panel.year_index, np.einsum("qpr,qpr->qr", departures, departures)).T / values[0].size
     floors = np.array([it.least_spread for it in design.quantities])
     # One odd year, such as the first of a water balance, is not variation to learn from.
-    spread, rounding = (
-        np.sqrt(np.sort(by_year, axis=0)[:-1].sum(axis=0)),
-        1e-5 * np.abs(values, out=values).max(axis=(1, 2)),
-    )
-    varies = spread > RECIPE.hardly_varies * floors + rounding
+    spread = np.sqrt(np.sort(by_year, axis=0)[:-1].sum(axis=0))
+    varies = spread > RECIPE.hardly_varies * floors + 1e-5 * np.abs(values).max(axis=(1, 2))  # and beyond rounding
     why = "too nearly constant for its effect on yield to be estimated"
     left_out |= {name: why for name, kept in zip(names, varies, strict=True) if not kept}
     scales = np.maximum(np.sqrt(by_year.sum(axis=0)), floors) / [it.prior for it in design.quantities]
@@ -111,7 +108,7 @@ class WeatherResponse:
         yield_unit: float,
     ) -> Self:
         """The first pass chooses the penalty; each later one refines the weights, gains, prior and severe losses."""
-        basis = np.column_stack([np.ones(len(panel.years)), timeline.powers(panel.years)])
+        basis = timeline.basis(panel.years)
         by_area, chosen = panel.by_year_and_region(_area_precision(panel.area)), panel.by_year_and_region(panel.weight)
         within, harmful = Within(cells.values, basis, _normalised(by_area * chosen)), _harmful(design)
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from cropyield_cli.models.default.recipe import RECIPE
+from cropyield_cli.models.linear import centred_in_time, reciprocal
 from cropyield_cli.models.panel import Floats, Integers, Panel, sums_around, sums_by
 from cropyield_cli.models.posterior import Parameters, Timeline
 
@@ -50,7 +51,7 @@ def _shrinkage(information: Floats, evidence: Floats, noise_share: float) -> flo
     Neighbours share their errors, so the noise is measured by how a circle's years scatter about its own slope.
     """
     totals = information.sum(axis=0)
-    per_total = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+    per_total = reciprocal(totals)
     slopes = evidence.sum(axis=0) * per_total
     scatter = ((evidence - slopes * information) ** 2).sum()
     noise = noise_share * max(scatter / max(totals.sum() - (information**2).sum(axis=0) @ per_total, 1e-9), 1)
@@ -144,21 +145,20 @@ def _levels_and_trends(
     The first fit is to all years, and each later one lacks one year in turn. `precision` is (year, region).
     """
     kept = 1 - np.eye(len(rest), len(years), -1)
-    totals, weighted = kept @ precision, rest * precision
-    per_total = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+    per_total, time_sums, middles = centred_in_time(kept, precision, timeline.powers(years))
+    weighted = rest * precision
     level = (kept[:, None] @ weighted)[:, 0] * per_total
     trend, path = np.zeros((*level.shape, timeline.degree)), SharedPath(np.zeros((1, 1)), np.zeros((len(rest), 0)), 0)
     if timeline.degree:
-        decades = timeline.powers(years)[:, 0]
-        middle = (kept * decades) @ precision * per_total
-        xx = np.maximum((kept * decades**2) @ precision - totals * middle**2, 0)
-        xy = ((kept * decades)[:, None] @ weighted)[:, 0] - totals * middle * level
+        decades, time_sum, middle = timeline.powers(years)[:, 0], time_sums[:, 0], middles[:, 0]
+        xx = np.maximum((kept * decades**2) @ precision - time_sum * middle, 0)
+        xy = ((kept * decades)[:, None] @ weighted)[:, 0] - time_sum * level
         timed = decades[:, None] - middle[0]
         trend[..., 0] = pooling.jackknifed(precision * timed**2, precision * timed * (rest[0] - level[0]), xx, xy)
         level -= (xy.sum(axis=1, keepdims=True) / xx.sum(axis=1, keepdims=True).clip(1e-300) + trend[..., 0]) * middle
         left = weighted.sum(axis=2) - level @ precision.T - trend[..., 0] @ precision.T * decades
         path = SharedPath.of(timeline, years, left / precision.sum(axis=1))
-    level = np.where(totals > 0, level + path.polynomial[:, :1], np.nan)
+    level = np.where(per_total > 0, level + path.polynomial[:, :1], np.nan)
     return Parameters(slopes, level, trend + path.polynomial[:, None, 1:], path.walk), path.step_sd
 
 

@@ -11,7 +11,7 @@ from cropyield_cli.models.default.recipe import RECIPE, TINY
 from cropyield_cli.models.default.technology import Technology
 from cropyield_cli.models.panel import Floats, Integers, Panel, Response, Weather
 from cropyield_cli.models.posterior import FitOptions, Parameters, Posterior
-from cropyield_cli.models.uncertainty import TAILS, YearShocks, student_scale
+from cropyield_cli.models.uncertainty import TAILS, YearShocks, jackknife_mixes, student_scale
 
 SCORING_STEPS = 8
 DRAWS_FOR_VARIANCE = 200
@@ -36,8 +36,7 @@ def draw_parameters(options: FitOptions, fits: Technology, errors: Floats, usual
     def normals(count: int) -> Floats:
         return tails * rng.standard_normal((options.draws, count))
 
-    mix = (1 + RECIPE.optimism / years) * np.sqrt(1 - 1 / years) * normals(years)
-    mix -= mix.mean(axis=1, keepdims=True)
+    mix = jackknife_mixes(rng, (1 + RECIPE.optimism / years) * tails[:, 0], years)
     draws = Parameters.combine(
         lambda pair: pair[0] + np.tensordot(mix, np.nan_to_num(pair[1] - pair[0]), 1),
         [fits.estimate, fits.without_each_year],

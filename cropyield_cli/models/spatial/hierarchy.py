@@ -35,11 +35,9 @@ class FixedPart:
 
     def sums(self, basis: Floats, year_weights: Floats | None = None) -> WeightedSums:
         years = self.moments.years
-        powers = self.moments.timeline.powers(years)
+        powers = self.moments.timeline.basis(years)[:, int(self.one_intercept) :]
         if self.one_intercept:
             basis = np.column_stack([np.ones(len(basis)), basis])
-        else:
-            powers = np.column_stack([np.ones(len(years)), powers])
         return WeightedSums.of(
             self.moments, powers, basis, np.ones(len(years)) if year_weights is None else year_weights
         )

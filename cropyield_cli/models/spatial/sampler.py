@@ -9,7 +9,7 @@ from cropyield_cli.models.panel import Floats, Panel
 from cropyield_cli.models.posterior import Parameters
 from cropyield_cli.models.spatial.equations import Equations
 from cropyield_cli.models.spatial.hierarchy import Hierarchy
-from cropyield_cli.models.uncertainty import student_scale
+from cropyield_cli.models.uncertainty import jackknife_mixes, student_scale
 from cropyield_cli.threads import cached_property
 
 LOG_RATIOS = (-20.0, 14.0)
@@ -135,16 +135,16 @@ class JackknifeShocks:
     model: Hierarchy
     without_each_year: Parameters
     influence: Floats
-    """(year, coefficient), whose cross-product is the jackknife's covariance."""
+    """(year, coefficient) how leaving each year out moves the estimate."""
     lasting_sd: float
 
     @classmethod
     def of(cls, model: Hierarchy, ratio: float, panel: Panel, residuals: Floats) -> Self:
-        years, means, parameters = len(panel.years), [], []
+        means, parameters = [], []
         for refit in model.without_each_year():
             means.append(refit.equations(ratio).mean)
             parameters.append(refit.parameters(means[-1][None]))
-        influence = (means - np.mean(means, axis=0)) * np.sqrt((years - 1) / years)
+        influence = means - np.mean(means, axis=0)
         contrasts = model.fixed.moments.contrasts
         if contrasts.size:
             # A year's effect vanishes with the year, which says nothing of how well it is known.
@@ -173,7 +173,7 @@ class JackknifeShocks:
 
     def _years(self, count: int, rng: np.random.Generator) -> Floats:
         years = len(self.influence)
-        return rng.standard_normal((count, years)) * student_scale(rng, count, years - 1)[:, None]
+        return jackknife_mixes(rng, student_scale(rng, count, years - 1), years)
 
 
 def _lasting_sd(panel: Panel, residuals: Floats) -> float:
