@@ -253,3 +253,13 @@ def test_files_joined_end_to_end_must_repeat_the_same_header(tmp_path, table, ca
     assert "WARNING" not in caplog.text
     with pytest.raises(UserError, match=r"second header, with 'precip \(in\)' below 'precip'"):
         joined(table[300:].rename(columns={"precip": "precip (in)"}))
+
+
+def test_dates_as_integers(tmp_path, table):
+    numbered = table.assign(date=table["date"].dt.strftime("%Y%m%d").astype(int))
+    for rows in (numbered, table.assign(date=(table["date"] - pd.Timestamp("1899-12-30")).dt.days)):
+        rows.to_parquet(tmp_path / "weather.parquet")
+        assert_holds(run(tmp_path, path="weather.parquet"), table)
+    numbered.replace(20010228, 20010229).to_parquet(tmp_path / "weather.parquet")
+    with pytest.raises(UserError, match="'20010229' is not a date"):
+        run(tmp_path, path="weather.parquet")

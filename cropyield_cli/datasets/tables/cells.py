@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from cropyield_cli.datasets.tables.notation import (
     Dates,
+    dates_from_parts,
     fold,
     parse_dates,
     parse_numbers,
@@ -145,8 +146,14 @@ class Cells:
         if pa.types.is_string(cells.type) and not self.notation.seen_formats.get(column):
             with suppress(pa.ArrowInvalid):
                 return cells.cast(pa.date32()).to_numpy()
-        labels, seen = self.text(column), self.notation.seen_formats
+        seen = self.notation.seen_formats
         spelling = self.notation.date_format or seen.get(column)
+        if pa.types.is_integer(cells.type) and not cells.null_count and not spelling:  # such as 20011231
+            codes, numbers = pd.factorize(cells.to_numpy())
+            dates = dates_from_parts(numbers // 1e4, numbers // 1e2 % 100, numbers % 1e2)
+            if ((numbers >= 1e7) & (numbers < 1e8) & ~np.isnat(dates)).all():
+                return dates[codes]
+        labels = self.text(column)
         dates, seen[column] = parse_dates(labels.categories.tolist(), spelling, self._name(column))
         return dates[labels.codes]
 
