@@ -7,6 +7,7 @@ import gc
 import os
 import signal
 import sys
+from typing import NoReturn
 
 INTERRUPTED = 130
 FAULTS_OF_THE_MACHINE = {
@@ -15,11 +16,10 @@ FAULTS_OF_THE_MACHINE = {
     *(errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EXDEV),
 }
 """Any other `OSError`, such as a file of ours that is not where we look for it, is our own bug."""
-MALLOC_SETTINGS = {-3: 32 << 20, -1: 128 << 20, -8: 1}
-"""M_MMAP_THRESHOLD, M_TRIM_THRESHOLD and M_ARENA_MAX, from <malloc.h>."""
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from <malloc.h>
 
 
-def main() -> None:
+def main() -> NoReturn:
     interrupts = []
 
     def interrupt(*_: object) -> None:
@@ -36,6 +36,7 @@ def main() -> None:
         if not interrupts:  # a library that is interrupted while it loads may raise anything
             raise
         sys.exit(INTERRUPTED)
+    sys.exit(0)
 
 
 def _run_command() -> None:
@@ -45,10 +46,10 @@ def _run_command() -> None:
 
     from cropyield_cli.commands import app
     from cropyield_cli.errors import UserError
-    from cropyield_cli.threads import start_no_library_threads
+    from cropyield_cli.threads import start_no_library_threads, usable_cores
 
     start_no_library_threads()
-    _keep_freed_memory()
+    _keep_freed_memory(usable_cores())
     try:
         app(prog_name="cropyield")
     except SystemExit as end:
@@ -62,14 +63,15 @@ def _run_command() -> None:
         _refuse(f"{error}. Check the path, its permissions and the free space, then run again.", UserError.status)
 
 
-def _keep_freed_memory() -> None:
+def _keep_freed_memory(cores: int) -> None:
     """Arrays of a few megabytes come and go by the thousand, and glibc would have the system clear each one anew."""
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that NumPy and Arrow reuse each other's
     # A virtual machine often has to fetch each huge page from its host, which takes five times as long as small ones.
-    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+    for asks_for_huge_pages in ("NUMPY_MADVISE_HUGEPAGE", "MIMALLOC_ALLOW_THP"):  # Arrow allocates with mimalloc
+        os.environ.setdefault(asks_for_huge_pages, "0")
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        for setting in MALLOC_SETTINGS.items():
-            mallopt(*setting)
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(M_ARENA_MAX, max(cores // 2, 1))  # each arena keeps what was freed in it, but has one lock
 
 
 def _leave() -> None:

@@ -68,7 +68,7 @@ def positions(labels: Iterable[str], known: Sequence[str]) -> NDArray[np.intp]:
     """The place of each label in `known`, or -1. An exact match comes first; a loose one must be the only one."""
     if isinstance(labels, pd.Series | pd.Index):
         codes, distinct = labels.factorize()
-        return positions(distinct.tolist(), known)[codes]
+        return np.append(positions(distinct.tolist(), known), -1)[codes]
     exact, loose = _places(tuple(known))
     return np.array([exact[it] if it in exact else loose.get(fold(it), -1) for it in labels], dtype=np.intp)
 
