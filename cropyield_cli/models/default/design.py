@@ -58,8 +58,8 @@ class DefaultDesign:
         design = cls(periods, bool(parts), list(covariates), list(quantities))
         if not quantities:
             return design
-        all_days = np.maximum(design.sums(weather, "days").sum(axis=1, dtype=float), 1)
-        usual = {it: (design.sums(weather, it).sum(axis=1, dtype=float) / all_days).tolist() for it in design.roots}
+        *totals, all_days = design.sums(weather, *design.roots, "days").sum(axis=2, dtype=float)
+        usual = {name: (it / np.maximum(all_days, 1)).tolist() for name, it in zip(design.roots, totals, strict=True)}
         temperature = region_means(weather, weather.feature("temperature").astype(float), len(panel.places))
         span = [float(temperature.min()), float(temperature.max())]
         design = replace(
@@ -69,7 +69,8 @@ class DefaultDesign:
             climates=span if np.ptp(span) >= RECIPE.alike_climates else [float(temperature.mean())],
             gains=np.ones((len(panel.places), len(Kind))).tolist(),
         )
-        squared = {it: design.departures(weather, _root(it)) for it in quantities if it != _root(it)}
+        squares = [it for it in quantities if it != _root(it)]
+        squared = dict(zip(squares, design.departures(weather, *map(_root, squares)), strict=True))
         squared["season_temperature^2"] = design.warmth(weather)
         return replace(design, limits={name: float(np.abs(it).max()) for name, it in squared.items()})
 
@@ -145,27 +146,30 @@ class DefaultDesign:
 
     def values(self, weather: Weather) -> Floats:
         """(quantity, period, row)"""
-        values = np.empty((*self.shape[1:], len(weather)), np.float32)
-        departures = {name: self.departures(weather, name) for name in self.roots}
+        values = self.departures(weather, *map(_root, self.weather))
         for at, name in enumerate(self.weather):
-            values[at] = departures[name] if name in departures else _square(departures[_root(name)], self.limits[name])
+            if name != _root(name):
+                values[at] = _square(values[at], self.limits[name])
         return values
 
-    def departures(self, weather: Weather, name: str) -> Floats:
-        """(period, row) sums, less those of as many usual days."""
-        return self.sums(weather, name) - np.array(self.usual[name], np.float32)[:, None] * self.sums(weather, "days")
+    def departures(self, weather: Weather, *names: str) -> Floats:
+        """(name, period, row) sums, less those of as many usual days."""
+        sums = self.sums(weather, *names, "days")
+        for name, own in zip(names, sums[:-1], strict=True):
+            own -= np.array(self.usual[name], np.float32)[:, None] * sums[-1]
+        return sums[:-1]
 
-    def sums(self, weather: Weather, name: str) -> Floats:
-        """(period, row) a quantity, summed over each period's days."""
-        if name == "hot_and_dry":
-            sums: Floats = weather.column(HOT) * (1 - weather.column("soil_water"))
-        elif name == "days" or features.column(name).summed:
-            sums = weather.column(name)
-        else:
-            sums = np.where(weather.column("days") > 0, weather.column(name), 0) * weather.column("days")
-        return (_in_parts(weather, sums, len(self.periods)) if self.lined_up else sums).T.astype(
-            np.float32, "C", copy=False
-        )
+    def sums(self, weather: Weather, *names: str) -> Floats:
+        """(name, period, row) quantities, summed over each period's days."""
+        sums, days = np.empty((len(names), len(weather.periods), len(weather)), np.float32), weather.column("days")
+        for name, own in zip(names, sums, strict=True):
+            if name == "hot_and_dry":
+                own.T[:] = weather.column(HOT) * (1 - weather.column("soil_water"))
+            elif features.column(name).summed:
+                own.T[:] = weather.column(name)
+            else:
+                own.T[:] = np.where(days > 0, weather.column(name), 0) * days
+        return _in_parts(weather, sums, len(self.periods)) if self.lined_up else sums
 
     def warmth(self, weather: Weather) -> Floats:
         """(row,) °C by which the season was warmer than its region's usual one."""
@@ -223,11 +227,11 @@ def _starts(weather: Weather) -> Floats:
 
 
 def _in_parts(weather: Weather, sums: Floats, parts: int) -> Floats:
-    """(row, part) from (row, month) sums, each of which is taken to be spread evenly over its days."""
-    days = weather.column("days")
-    ends = _starts(weather)[:, None] + days.sum(axis=1, keepdims=True) * np.arange(parts + 1) / parts
-    passed = (ends[:, :, None] - weather.by_period["first_day"][:, None]) / np.maximum(days, 1)[:, None]
-    return np.diff(np.vecdot(passed.clip(0, 1), sums[:, None]))
+    """(name, part, row) from (name, month, row) sums, each of which is taken to be spread evenly over its days."""
+    days, first = (weather.by_period[it].T.astype(np.float32, order="C") for it in ("days", "first_day"))
+    ends = _starts(weather) + days.sum(axis=0) * np.linspace(0, 1, parts + 1)[:, None]
+    passed = ((ends.astype(np.float32)[:, None] - first) / np.maximum(days, 1)).clip(0, 1)
+    return np.einsum("pmr,nmr->npr", np.diff(passed, axis=0), sums)
 
 
 def region_means(weather: Weather, values: Floats, regions: int) -> Floats:

@@ -32,7 +32,7 @@ def explain(panel: Panel, posterior: Posterior, design: DefaultDesign) -> dict[s
     unexplained = panel.response - rest - slopes @ departures
     for some in np.array_split(departures, len(design.weather)):  # in place, as the terms are large
         some[:] = anomalies(panel, some)
-    belongs = _belongings(design, dry=anomalies(panel, design.sums(panel.weather, "soil_water")) < 0)
+    belongs = _belongings(design, dry=anomalies(panel, design.sums(panel.weather, "soil_water")[0]) < 0)
     return {
         "causes": _by_year(panel, _by_cause(slopes, design, departures, belongs) | {"unexplained": unexplained}),
         "sensitivity": _sensitivity(panel, posterior, design, departures, belongs),
@@ -82,7 +82,7 @@ def _sensitivity(
     by_period, share = departures[:count].reshape(*design.shape, -1), _area(panel) / _area(panel).sum()
     periods, tables = np.array(features.period_values(design.periods)), []
     for cause, (measure, per) in MEASURES.items():
-        values, moves = anomalies(panel, design.sums(panel.weather, measure)), np.zeros(design.shape)
+        values, moves = anomalies(panel, design.sums(panel.weather, measure)[0]), np.zeros(design.shape)
         squares, weighted = values**2 @ share, values * share.astype(np.float32)
         varies = (squares > LEAST_SPREAD**2) & (cause in belongs)
         for at, where in belongs.get(cause, {}).items():

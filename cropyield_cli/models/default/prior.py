@@ -33,7 +33,7 @@ class SlopePrior:
         """Slopes are smooth across climates and through the season, and harmful quantities tend to harm together."""
         offsets = RECIPE.sd_per_degree * (np.array(design.climates) - np.mean(design.temperature or design.climates))
         harmful = np.array([it.harmful for it in design.quantities], float)
-        days = design.sums(panel.weather, "days").mean(axis=1, dtype=float)
+        days = design.sums(panel.weather, "days")[0].mean(axis=1, dtype=float)
         middles = days.cumsum() - days / 2
         smooth = np.exp(-0.5 * ((middles[:, None] - middles) / RECIPE.smooth_days) ** 2)
         return cls(

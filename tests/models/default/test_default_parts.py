@@ -138,8 +138,8 @@ def test_seasons_that_start_in_different_months_are_lined_up_by_their_own_start(
     weather = Weather(np.arange(2), np.full(2, 2000), ("04", "05", "06", "07"), by_period, (10, 29))
     design = DefaultDesign.of(replace(watered_panel(regions=2, groups=1), weather=weather), ["precip"], ())
     assert design.periods == ["1", "2"]
-    assert design.sums(weather, "precip").T.tolist() == [[10, 20], [21, 22]]
-    assert design.sums(weather, "temperature").T.tolist() == [[300, 600], [450, 750]]
+    assert design.sums(weather, "precip")[0].T.tolist() == [[10, 20], [21, 22]]
+    assert design.sums(weather, "temperature")[0].T.tolist() == [[300, 600], [450, 750]]
 
 
 def test_parameters_are_narrowed_only_where_they_would_exceed_past_errors():
