@@ -28,7 +28,7 @@ class Records:
     given_areas: pd.DataFrame | None = None
     """From `outlook.area`: they come before the yield table's."""
 
-    @property
+    @cached_property
     def has_area(self) -> bool:
         return bool((self.yields["area"] > 0).any())
 
