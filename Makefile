@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 STAGES := fetch ingest exposure fit project report run status
-BENCHMARKS ?= studies exposure exposure_hourly bias_adjustment prism_year stations nass_bulk selection spatial network robustness commands calibration forecasts groups_and_risks
+BENCHMARKS ?= studies exposure exposure_hourly bias_adjustment prism_year stations nass_bulk selection spatial network robustness stages commands calibration forecasts groups_and_risks
 
 .PHONY: help install demo test lint bench reproduce $(STAGES)
 
