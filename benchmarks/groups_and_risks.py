@@ -31,7 +31,7 @@ def measure(folder: Path, seed: int, runs: int, models: dict) -> tuple[pd.DataFr
     for run in range(runs):
         harvests = simulate_yields(places, span(YEARS), totals, 1000 * seed + run)
         harvests.table.to_csv(folder / "yields.csv", index=False)
-        results = cy.run(study, output=folder / "out", until="project", workers=1)
+        results = cy.run(study, output=folder / "out", until="project", workers=1, quiet=True)
         before, after = harvests.production[:, 0], harvests.production[:, 1 + list(WARMING).index(SCENARIO)]
         tonnes = (
             pd.DataFrame({"before": before.mean(axis=0), "after": after.mean(axis=0)})

@@ -51,7 +51,7 @@ def compare(
     `paired` weathers hold the same seasons, and each year is compared with itself and not with the baseline's mean.
     """
     before, after = baseline.by_region, future.by_region
-    both = baseline.present.any(axis=1) & future.present.any(axis=1)
+    both = np.logical_and(baseline.present.any(axis=1), future.present.any(axis=1))
     total = Total.of(places, area * both)
     produced, usually = total.sum(after.T), total.sum(before.T)
     # A year that lacks some regions is compared with the baseline of the regions that it has.

@@ -1,7 +1,7 @@
 """The project stage."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain
 
 import numpy as np
@@ -25,17 +25,17 @@ from cropyield_cli.threads import NETCDF_LOCK, in_order
 
 
 def run(job: Job) -> None:
-    inputs, steps = _Inputs(job, read_records(job.store)), job.of_kind("projection")
+    inputs, steps = _SharedInputs(job, read_records(job.store)), job.of_kind("projection")
     for step in steps:
         if not step.weather:
             with job.store.writing(step) as draft:
                 family_of(job.study.models[step.model]).load("stated_values")(job, step, inputs.records, draft)
-    alike: dict[tuple[str, str], list[Step]] = {}
+    by_source: dict[tuple[str, str], list[Step]] = {}
     for step in filter(lambda step: step.weather, steps):
-        alike.setdefault((step.scenario, step.weather), []).append(step)
-    scenarios = (_Scenario(inputs, it) for it in alike.values())
+        by_source.setdefault((step.scenario, step.weather), []).append(step)
+    scenarios = (_Scenario(inputs, it) for it in by_source.values())
     # An ensemble's members fill the cores, and two ensembles at once would only take more memory.
-    one_by_one = any(job.study.scenarios[name].is_ensemble for name, _ in alike)
+    one_by_one = any(job.study.scenarios[name].is_ensemble for name, _ in by_source)
     projected = map(_Scenario.project, scenarios) if one_by_one else in_order(_Scenario.project, scenarios, job.workers)
     for step, projection in chain.from_iterable(projected):
         for note in projection.notes:
@@ -48,32 +48,30 @@ def run(job: Job) -> None:
             write_summary(draft, job.store, job.store.gathered(step))
 
 
-class _Inputs:
+class _SharedInputs:
     """What scenarios share, each read once."""
 
     def __init__(self, job: Job, records: Records) -> None:
         self.job, self.records = job, records
-        self.fit, self.observed = cache(self._fit), cache(self._observed)
+        self.fit, self.observed = cache(self._fit), lru_cache(maxsize=4)(self._observed)
 
     def table(self, artifact: str, bins: bool) -> ExposureTable:
         return ExposureTable(self.job.store.path(artifact), self.records.places, self.job.study, bins=bins, single=True)
 
-    def _observed(self, model_weather: str, bins: bool) -> Weather:
-        table = self.table(exposure.observed(model_weather), bins)
+    def _observed(self, artifact: str, bins: bool) -> Weather:
+        table = self.table(artifact, bins)
         return table.read(columns=table.measures)
 
     def _fit(self, model: str) -> Fit:
-        saved = SavedFit(self.job.store, model)
+        saved, family = SavedFit(self.job.store, model), family_of(self.job.study.models[model])
         with NETCDF_LOCK:
-            return (
-                read_fit(saved) if family_of(self.job.study.models[model]).validated else Fit(saved.posterior(), None)
-            )
+            return read_fit(saved) if family.validated else Fit(saved.posterior(), None)
 
 
 class _Scenario:
     """One scenario in the models that share a source, for which each member's exposure is read once."""
 
-    def __init__(self, inputs: _Inputs, steps: list[Step]) -> None:
+    def __init__(self, inputs: _SharedInputs, steps: list[Step]) -> None:
         job, self._name, self._workers = inputs.job, steps[0].scenario, inputs.job.workers
         bins = any(job.study.needs_of(step.model).bins for step in steps)
         self._future = inputs.table(exposure.scenario(self._name, steps[0].weather), bins)
@@ -81,10 +79,10 @@ class _Scenario:
         self._projectors = [
             Projector.of(job, it, inputs.records, inputs.fit(it.model), baseline, len(self._weights)) for it in steps
         ]
-        past = inputs.table(baseline.table, bins) if baseline.table else None
-        self._history = past if baseline.kind == "history" else None
-        held = past.read() if past and not self._history else None
-        self._observed = [held or inputs.observed(job.study.weather_of(it.model), bins) for it in steps]
+        # The baseline's seasons are each member's own history, or else observed ones that all members share.
+        self._history = inputs.table(baseline.table, bins) if baseline.table and baseline.kind == "history" else None
+        tables = (baseline.table or exposure.observed(job.study.weather_of(it.model)) for it in steps)
+        self._observed = [] if self._history else [inputs.observed(it, bins) for it in tables]
 
     def project(self) -> list[tuple[Step, Projection]]:
         shared = list(in_order(self._shared_references, range(len(self._projectors)), self._workers))
@@ -98,9 +96,10 @@ class _Scenario:
 
     def _shared_references(self, model: int) -> dict[str, Reference]:
         """Each member's, if one pass over the observed seasons gives them all."""
-        projector, observed = self._projectors[model], self._observed[model]
+        projector = self._projectors[model]
         if self._history or projector.baseline.paired:
             return {}
+        observed = self._observed[model]
         if projector.baseline.kind == "observed":
             return dict.fromkeys(self._weights, *projector.references(observed))
         picks = [self._future.weather_years[member] for member in self._weights]
@@ -108,12 +107,12 @@ class _Scenario:
 
     def _project_member(self, shared: list[dict[str, Reference]], member: str) -> list[Member]:
         seasons, years = self._future.read(member, self._future.measures), len(self._future.weather_years[member])
-        history = self._history.read(member, self._history.measures) if self._history else None
-        members = []
-        for projector, observed, references in zip(self._projectors, self._observed, shared, strict=True):
-            before, after = history or observed, seasons
-            if projector.baseline.paired:
-                before, after = _paired(before, after, projector.design.features)
+        baselines, members = self._observed, []
+        if self._history:
+            baselines = [self._history.read(member, self._history.measures)] * len(shared)
+        for projector, baseline, references in zip(self._projectors, baselines, shared, strict=True):
+            paired = projector.baseline.paired
+            before, after = _paired(baseline, seasons, projector.design.features) if paired else (baseline, seasons)
             reference = references.pop(member, None) or projector.references(before)[0]  # popped to free its memory
             members.append(projector.project(member, self._weights[member], reference, after, years))
         return members

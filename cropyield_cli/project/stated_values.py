@@ -4,7 +4,7 @@ import numpy as np
 
 from cropyield_cli.artifacts.exposure import OBSERVED
 from cropyield_cli.artifacts.fits import SavedFit
-from cropyield_cli.artifacts.network import SavedNetwork, read_network
+from cropyield_cli.artifacts.network import FILE, SavedNetwork, read_network
 from cropyield_cli.artifacts.projections import write_projection
 from cropyield_cli.artifacts.records import Records
 from cropyield_cli.artifacts.shares import area_share
@@ -25,10 +25,11 @@ from cropyield_cli.study.families.network import NetworkModel
 def project_network(job: Job, step: Step, records: Records, draft: Draft) -> None:
     model = job.study.models[step.model]
     assert isinstance(model, NetworkModel)
-    saved = read_network(job.store.path(f"fit/{step.model}/network.nc"))
+    fit = SavedFit(job.store, step.model)
+    saved = read_network(fit.path(FILE))
     values = _stated_values(job, step, saved)
     stated = ~np.isnan(values)
-    year = technology_year(job.study, step, SavedFit(job.store, step.model).facts["years"])
+    year = technology_year(job.study, step, fit.facts["years"])
 
     lags = np.arange(model.order + 1)
     normal = saved.normals.at(year - lags).reshape(len(records.places), -1)

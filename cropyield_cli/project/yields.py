@@ -1,7 +1,7 @@
 """The yields that a fit expects in many seasons under every draw, made and summed a few regions at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -38,9 +38,10 @@ class Seasons:
         return ratio(sums, np.bincount(self.weather.region, self.complete, regions))
 
     def first_of(self, regions: Mask) -> Weather:
-        """One season of each of the regions."""
+        """The place and year of one season of each of the regions, without its weather."""
         rows = np.flatnonzero(self.complete)
-        return self.weather.take(rows[np.searchsorted(self.weather.region[rows], np.flatnonzero(regions))])
+        first = rows[np.searchsorted(self.weather.region[rows], np.flatnonzero(regions))]
+        return replace(self.weather, by_period={}, hours=None).take(first)
 
 
 @dataclass(frozen=True)
