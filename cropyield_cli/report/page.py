@@ -51,8 +51,8 @@ def _prose(text: str) -> Html:
     return Html(QUOTED.sub(r"<code>\1</code>", escape(text)))
 
 
-def _all(parts: Iterable[Html], between: str = "\n") -> Html:
-    return Html(between.join(parts))
+def _all(parts: Iterable[Html]) -> Html:
+    return Html("\n".join(parts))
 
 
 class Page:

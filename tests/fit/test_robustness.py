@@ -50,7 +50,7 @@ def output(study):
 
 def findings(output):
     page = (output / "report/index.html").read_text(encoding="utf-8")
-    return html.unescape(re.search(r'<section id="findings">(.*?)</section>', page, re.S)[1])
+    return html.unescape(re.sub("</?code>", "", re.search(r'<section id="findings">(.*?)</section>', page, re.S)[1]))
 
 
 def test_every_specification_projects_the_simulated_truth(study, output):
