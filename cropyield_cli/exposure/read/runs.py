@@ -6,7 +6,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from cropyield_cli.artifacts.daily import daily_files
+from cropyield_cli.artifacts import ingested
+from cropyield_cli.artifacts.exposure import OBSERVED
 from cropyield_cli.datasets.grids.catalogue import HISTORICAL, Catalogue, GridFile
 from cropyield_cli.datasets.grids.cells import matching_cells
 from cropyield_cli.datasets.grids.containers import unpacked, zips_folder
@@ -17,8 +18,6 @@ from cropyield_cli.progress import log
 from cropyield_cli.store.job import Job
 from cropyield_cli.study.weather import GridWeather
 from cropyield_cli.variables import CORE, RAIN, TEMPERATURES, VARIABLES
-
-OBSERVED = "observed"
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,8 @@ class Runs:
         return self._grids(source, experiment) if is_grid else self._sites(source, experiment)
 
     def _sites(self, source: str, experiment: str | None) -> dict[str, Feed]:
+        from cropyield_cli.artifacts.daily import daily_files  # which loads the NetCDF library
+
         if experiment and any(it.weather == source for it in self.job.study.scenarios.values()):
             raise UserError(
                 f"weather.{source} is not a grid, and has no `experiment` '{experiment}'. Choose rows with `keep`."
@@ -80,7 +81,7 @@ class Runs:
         return feeds
 
     def _grids(self, source: str, experiment: str | None) -> dict[str, Feed]:
-        catalogue = Catalogue.from_json(json.loads(self.job.store.path(f"ingest/weather/{source}.json").read_bytes()))
+        catalogue = Catalogue.from_json(json.loads(self.job.store.path(ingested.catalogue(source)).read_bytes()))
         files = self._unzipped(source, _of_experiment(source, catalogue.files, experiment))
         grids = {number: catalogue.grids[number] for number in sorted({file.grid for file in files})}
         weights = {number: self.weights.of_grid(grid, catalogue.cell_size, source) for number, grid in grids.items()}

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from cropyield_cli import __version__
+from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets.grids.catalogue import Grid
 from cropyield_cli.datasets.grids.cells import Axis, axes_of, centres, is_plane, magnification, onto_axes
 from cropyield_cli.errors import UserError, listing
@@ -91,8 +91,7 @@ class Weights:
             log.warning("weather.%s: regions that %s, so their exposure is missing: %s", source, reason, listing(new))
 
     def _columns(self, *names: str) -> dict[str, list[Any]]:
-        with pq.ParquetFile(self.job.store.path("ingest/regions.parquet")) as file:
-            return file.read(list(names), use_threads=False).to_pydict()
+        return ingested.read_columns(self.job.store, ingested.REGIONS, *names)
 
     def _overlaps(self, grid: Grid, lon: Axis, lat: Axis) -> Iterator[list[NDArray[Any]]]:
         """Region, row, column and weight, in the order of the regions."""

@@ -56,7 +56,7 @@ def cut_into_tiles(shares: Shares, height: int, width: int) -> list[Tile]:
     probed = np.zeros(len(place), bool)
     for slot in range(0, len(starts) - 1, -(-(len(starts) - 1) // MOST_PROBES)):
         probed[starts[slot] + _median_place(shares.weight[starts[slot] : starts[slot + 1]])] = True
-    order = np.argsort(place, kind="stable")
+    order = np.argsort(place.astype(np.min_scalar_type(place.max())), kind="stable")  # by radix, if they are small
     tiles = []
     for entries in np.split(order, _starts(place[order])[1:-1]):
         own = shares[entries]

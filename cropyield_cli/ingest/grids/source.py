@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets.grids.catalogue import Catalogue, Grid, GridFile
 from cropyield_cli.datasets.grids.cells import same_cells
 from cropyield_cli.datasets.grids.layers import Layer
@@ -35,7 +36,7 @@ def ingest_grids(job: Job, step: Step, regions: pd.DataFrame, draft: Draft) -> p
     if step.weather in study.observed_weather():
         check_some_date_within(files, study.years, key)
     catalogue = Catalogue(settings.dataset, grids, files, PRODUCERS[settings.dataset].cell_size)
-    draft.json(f"ingest/weather/{step.weather}.json", catalogue.to_json())
+    draft.json(ingested.catalogue(step.weather), catalogue.to_json())
     return findings.table()
 
 
