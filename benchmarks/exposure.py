@@ -10,12 +10,11 @@ import yaml
 
 from benchmarks.exposure_parts import accuracy, data
 from benchmarks.exposure_parts.floor import inflating_seconds
-from benchmarks.harness import CROPYIELD, Cost, measure, print_table, python_peer, scratch
+from benchmarks.harness import CROPYIELD, REPEATS, Cost, Median, measure, print_table, python_peer, scratch
 
 GROWING = {"season": {"start": "04-01", "end": "10-31"}}
 EDGES = range(-5, 44)
 PAPER_MODEL_YEARS = 18 * 60
-REPEATS = 3
 PEERS = {
     "with_aggfly": ("aggfly", "aggfly==0.4.0"),
     "plain_numpy": ("plain-numpy", "exactextract", "netCDF4", "pyogrio", "scipy", "shapely"),
@@ -43,7 +42,7 @@ def regional_calendar() -> dict:
 
 
 def ours(study: Path) -> Cost:
-    """The median leaves out a first run that compiles kernels or builds weights."""
+    measure([*CROPYIELD, "exposure", study])  # compiles the kernels and builds the weights
     return measure([*CROPYIELD, "exposure", study, "--force"], REPEATS)
 
 
@@ -57,9 +56,12 @@ def peer(name: str, task: str, folder: Path, years: tuple[int, int]) -> Cost:
     return measure([python, script, task, data.regions(), folder, scratch(f"exposure/{name}"), *years])
 
 
-def with_new_weights(study: Path) -> Cost:
-    shutil.rmtree(output(study) / ".cropyield/cache/weights")
-    return measure([*CROPYIELD, "exposure", study, "--force"])
+def with_new_weights(study: Path) -> Median:
+    def seconds() -> float:
+        shutil.rmtree(output(study) / ".cropyield/cache/weights")
+        return measure([*CROPYIELD, "exposure", study, "--force"]).wall
+
+    return Median(seconds() for _ in range(REPEATS))
 
 
 def check_peers(months: Path, onset: Path) -> None:
@@ -92,7 +94,7 @@ def main() -> None:
         ),
     }
     costs = {name: ours(study) for name, study in studies.items()}
-    costs["one day, new weights"] = with_new_weights(studies["one day"])
+    our_weights = with_new_weights(studies["one day"]) - costs["one day"].wall
     shutil.rmtree(scratch("exposure/with_aggfly"))
     costs["aggfly, new weights"] = peer("with_aggfly", "weights", metdata, three)
     costs["aggfly, cached weights"] = peer("with_aggfly", "weights", metdata, three)
@@ -103,15 +105,18 @@ def main() -> None:
         costs[f"NumPy, {task}"] = peer("plain_numpy", task, folder, years)
     check_peers(studies["months"], studies["onset"])
 
-    print(f"Simulated national weather and {data.REGIONS:,} regions; whole process. Unnamed rows are ours.\n")
+    print(
+        f"Simulated national weather and {data.REGIONS:,} regions; whole process. Unnamed rows are ours, as the median "
+        f"of {REPEATS} runs and their range. The peers are slow, and run once.\n"
+    )
     print_table(
         ["Run", "Wall, s", "CPU, s", "Peak, MB"],
         [[name, f"{it.wall:.2f}", f"{it.cpu:.2f}", f"{it.megabytes:.0f}"] for name, it in costs.items()],
     )
-    print_table(["Measure", "Result", "Target"], results(costs, studies["bins"]))
+    print_table(["Measure", "Result", "Target"], results(costs, our_weights, studies["bins"]))
 
 
-def results(costs: dict[str, Cost], with_bins: Path) -> list[list[str]]:
+def results(costs: dict[str, Cost], our_weights: float, with_bins: Path) -> list[list[str]]:
     def faster(name: str, peer: str) -> str:
         return f"{costs[f'{peer}, {name}'].wall / costs[name].wall:.1f} times {peer}"
 
@@ -120,7 +125,6 @@ def results(costs: dict[str, Cost], with_bins: Path) -> list[list[str]]:
     further = (costs["ten years"].cpu - costs["months"].cpu) / 7
     model_years = data.MACA_YEARS[1] - data.MACA_YEARS[0] + 1
     maca_floor = inflating_seconds(data.maca().glob("*.nc"), kept / "maca-weights.npz", range(365 * model_years))
-    our_weights = costs["one day, new weights"].wall - costs["one day"].wall
     their_weights = costs["aggfly, new weights"].wall - costs["aggfly, cached weights"].wall
     degree_days, hours = accuracy.errors(output(with_bins), data.metdata(), data.METDATA_YEARS[0], EDGES)
     ensemble = costs["onset"].wall / model_years * PAPER_MODEL_YEARS / 60
@@ -139,7 +143,7 @@ def results(costs: dict[str, Cost], with_bins: Path) -> list[list[str]]:
         ["Regional calendars against one season", f"{costs['calendars'].wall / costs['months'].wall:.2f} times", "1.2"],
         ["With 50 bins", faster("bins", "NumPy"), "12"],
         ["Each further year against inflating", f"{further / floor:.2f} ({further:.2f} and {floor:.2f} CPU s)", "2.5"],
-        ["Building weights (new less cached)", f"{their_weights / our_weights:.1f} times aggfly", "5"],
+        ["Building weights (new less cached)", f"{our_weights:.2f} s; aggfly {their_weights:.1f} s", "a fifth"],
         [f"MACA's layout, onset season, {model_years} years", faster("onset", "NumPy"), "3"],
         ["The same against inflating, with start-up", f"{costs['onset'].cpu / maca_floor:.2f} times the CPU", ""],
         ["Peak memory, 3 and 10 years", peaks, "700, flat"],

@@ -6,13 +6,13 @@ import pandas as pd
 import yaml
 
 from benchmarks.exposure_parts import accuracy, era5
-from benchmarks.harness import CROPYIELD, Cost, measure, print_table, python_peer, scratch
+from benchmarks.harness import CROPYIELD, REPEATS, Cost, measure, print_table, python_peer, scratch
 
 WORK = "exposure/aggfly-hourly"
 
 
-def prepared(name: str, folder: Path, **settings: object) -> tuple[Path, Cost]:
-    """The study, with its weights built and its kernels compiled; and the cost of its ingest."""
+def prepared(name: str, folder: Path, **settings: object) -> Path:
+    """The study, with its weights built and its kernels compiled."""
     study = scratch("exposure/studies") / f"{name}.yaml"
     sections = {
         "years": [era5.YEAR, era5.YEAR],
@@ -21,9 +21,8 @@ def prepared(name: str, folder: Path, **settings: object) -> tuple[Path, Cost]:
         "exposure": {"season": {"start": "01-01", "end": "12-31"}},
     }
     study.write_text(yaml.safe_dump(sections))
-    ingest = measure([*CROPYIELD, "ingest", study, "--force"])
-    measure([*CROPYIELD, "exposure", study])
-    return study, ingest
+    measure([*CROPYIELD, "run", study])
+    return study
 
 
 def aggfly(task: str, folder: Path) -> Cost:
@@ -33,7 +32,7 @@ def aggfly(task: str, folder: Path) -> Cost:
 
 def check_peer() -> None:
     """aggfly's days are those of UTC. Its rain is compared over the year, since it takes each hour's an hour late."""
-    study, _ = prepared("hourly-utc", era5.netcdf(), utc_offset=0)
+    study = prepared("hourly-utc", era5.netcdf(), utc_offset=0)
     ours = pd.read_parquet(study.parent / "out" / study.stem / "exposure/observed.parquet")
     heat, rain = (pd.read_csv(scratch(WORK) / f"{it}.csv", dtype={"region": str}) for it in ("t2m", "tp"))
     both = ours.merge(heat.assign(month=pd.to_datetime(heat.time).dt.month), on=["region", "month"])
@@ -48,17 +47,18 @@ def main() -> None:
     aggfly("weights", inputs["NetCDF"])
     rows = []
     for name, folder in inputs.items():
-        study, ingest = prepared(folder.name, folder)
-        ours, theirs = measure([*CROPYIELD, "exposure", study, "--force"], 3), aggfly("months", folder)
-        costs = [f"{it.wall:.1f} / {it.cpu:.1f} / {it.megabytes:.0f}" for it in (ingest, ours, theirs)]
-        rows.append([name, *costs, f"{theirs.wall / ours.wall:.1f} ({theirs.cpu / ours.cpu:.1f})"])
+        study = prepared(folder.name, folder)
+        ingest, ours = (measure([*CROPYIELD, it, study, "--force"], REPEATS) for it in ("ingest", "exposure"))
+        theirs = aggfly("months", folder)
+        times = [f"{ingest.wall:.1f}", f"{ours.wall:.2f}", f"{ours.megabytes:.0f}", f"{theirs.wall:.1f}"]
+        rows.append([name, *times, f"{theirs.wall / ours.wall:.1f} ({theirs.cpu / ours.cpu:.1f})"])
     check_peer()
     print(
         f"A simulated year of hourly temperature and rain on {era5.FIELD.lat.size} × {era5.FIELD.lon.size} cells, to "
-        f"monthly degree days and rain in {era5.REGIONS:,} regions. Whole process, weights cached; wall s / CPU s / "
-        "peak MB. Targets: 5 times, in 1,000 MB.\n"
+        f"monthly degree days and rain in {era5.REGIONS:,} regions. Whole process, weights cached. Ours are "
+        f"medians of {REPEATS} runs, with their range; aggfly runs once. Targets: 5 times, in 1,000 MB.\n"
     )
-    print_table(["Files", "Our ingest", "Our exposure", "aggfly", "Times as fast (by CPU)"], rows)
+    print_table(["Files", "Ingest, s", "Exposure, s", "Peak, MB", "aggfly, s", "Times as fast (by CPU)"], rows)
 
 
 if __name__ == "__main__":

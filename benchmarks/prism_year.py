@@ -1,6 +1,5 @@
 """A simulated national year of PRISM zips (1,095 files) through ingest and exposure, beside a plain rasterio script."""
 
-import shutil
 import sys
 from pathlib import Path
 from typing import Literal
@@ -9,8 +8,9 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from benchmarks.exposure_parts.accuracy import weights_file
 from benchmarks.exposure_parts.data import regions
-from benchmarks.harness import CROPYIELD, measure, print_table, scratch
+from benchmarks.harness import CROPYIELD, REPEATS, measure, print_table, scratch
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.simulate.field import Field
 from tests.simulate.country import coastline
@@ -37,13 +37,13 @@ def write_study(format: Literal["bil", "geotiff"]) -> Path:
 
 
 def compare(format: Literal["bil", "geotiff"]) -> list[list[str]]:
-    """cropyield starts from nothing. The script is handed cropyield's weights, and checks no file."""
+    """Both have cropyield's weights at hand. The script checks no file, and runs once."""
     study = write_study(format)
     output, saved = study.parent / "out", study.parent / "plain.npy"
-    shutil.rmtree(output, ignore_errors=True)
-    ours = measure([*CROPYIELD, "run", study, "--output", output])
-    ingest = measure([*CROPYIELD, "ingest", study, "--output", output, "--force"])
-    (weights,) = (output / ".cropyield/cache/weights").rglob("*.npz")
+    measure([*CROPYIELD, "run", study, "--output", output])  # compiles the kernels and builds the weights
+    ours = measure([*CROPYIELD, "run", study, "--output", output, "--force"], REPEATS)
+    ingest = measure([*CROPYIELD, "ingest", study, "--output", output, "--force"], REPEATS)
+    weights = weights_file(output)
     plain = measure([sys.executable, "-m", "benchmarks.prism_year_peer", study.parent / "prism", weights, saved])
     monthly = pd.read_parquet(output / "exposure/prism.parquet")[MEASURES].to_numpy()
     difference = np.abs(monthly - np.load(saved).reshape(monthly.shape)).max()

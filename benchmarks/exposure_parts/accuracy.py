@@ -12,10 +12,14 @@ EVERY = 30
 """Regions."""
 
 
+def weights_file(output: Path) -> Path:
+    (kept,) = (it for it in (output / ".cropyield/cache/weights").glob("*/*.npz") if it.suffixes == [".npz"])
+    return kept
+
+
 def errors(output: Path, folder: Path, year: int, edges: range) -> tuple[float, float]:
     """The largest in a region's month, in degree days and in hours."""
-    (kept,) = (it for it in (output / ".cropyield/cache/weights").glob("*/*.npz") if it.suffixes == [".npz"])
-    with np.load(kept) as shares:
+    with np.load(weights_file(output)) as shares:
         region, row, column, weight = (shares[it][shares["region"] % EVERY == 0] for it in shares.files[:4])
     dates = pd.date_range(f"{year}-01-01", f"{year}-12-31")
     season = slice(*np.searchsorted(dates.month, [4, 11]))
