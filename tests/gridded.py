@@ -7,9 +7,9 @@ import netCDF4
 import numpy as np
 import pandas as pd
 
+from cropyield_cli.artifacts.zips import Zips
 from cropyield_cli.datasets.grids.catalogue import Catalogue
 from cropyield_cli.datasets.grids.cells import nearest_cell
-from cropyield_cli.datasets.grids.containers import unpacked
 from cropyield_cli.datasets.grids.values import read_stored, unpack
 from tests.running import run_study, write_study
 
@@ -80,7 +80,7 @@ class Ingested:
     def series(self, file, lat, lon):
         row, column = nearest_cell(self.catalogue.grids[file.grid], lon, lat)
         if file.zipped:
-            copies = unpacked(self.folder, file.path, file.fingerprint, self.folder / "unpacked")
+            copies = Zips(self.folder, self.folder / "unpacked", "").unpacked(file.path, file.fingerprint)
             file = replace(file, copy=copies[file.zipped])
         stored = read_stored(self.folder, file, slice(None), slice(row, row + 1), slice(column, column + 1))
         return unpack(stored, file)[:, 0, 0]

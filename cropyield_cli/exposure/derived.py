@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropyield_cli.exposure.kernels import Days, Reals
+from cropyield_cli.variables import TMAX, TMIN
 
 
 def saturation(temperature: Reals) -> NDArray[Any]:
@@ -15,7 +16,7 @@ def saturation(temperature: Reals) -> NDArray[Any]:
 
 def mean_saturation(weather: Days) -> Reals:
     """The day's mean saturation vapour pressure in kPa (equation 12)."""
-    return (saturation(weather["tmin"]) + saturation(weather["tmax"])) / 2
+    return (saturation(weather[TMIN]) + saturation(weather[TMAX])) / 2
 
 
 def vpd(weather: Days) -> Reals:
@@ -23,5 +24,5 @@ def vpd(weather: Days) -> Reals:
     saturated = mean_saturation(weather)
     if "humidity" in weather and "dewpoint" not in weather:
         return saturated * np.maximum(1 - weather["humidity"] / 100, 0)
-    dewpoint = weather["dewpoint"] if "dewpoint" in weather else np.minimum(weather["tmin"], weather["tmax"])
+    dewpoint = weather["dewpoint"] if "dewpoint" in weather else np.minimum(weather[TMIN], weather[TMAX])
     return np.maximum(saturated - saturation(dewpoint), 0)

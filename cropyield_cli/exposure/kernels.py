@@ -34,26 +34,13 @@ BLOCK = 256
 FAR = Real(999)
 
 
-def add_heat(
-    tmin: Reals,
-    tmax: Reals,
-    weight: Reals,
-    starts: Indices,
-    thresholds: Reals,
-    sides: Reals,
-    lowest_edge: int,
-    sums: Reals,
-    first: int,
-) -> None:
-    """Rows: weight, swapped weight, mean temperature, degree days for each threshold, then any bins.
-
-    Bin k ends at the edge `lowest_edge + k`.
-    """
-    _add_heat(tmin, tmax, weight, starts, thresholds, sides, lowest_edge, sums, first, np.empty((4, BLOCK), np.float32))
+def new_scratch() -> Reals:
+    """For a block's lower and higher temperatures, `per_amplitude` and weights."""
+    return np.empty((4, BLOCK), np.float32)
 
 
 @vectorised
-def _add_heat(
+def add_heat(
     tmin: Reals,
     tmax: Reals,
     weight: Reals,
@@ -65,7 +52,10 @@ def _add_heat(
     first: int,
     scratch: Reals,
 ) -> None:
-    lows, highs, inverses, weights = scratch[0], scratch[1], scratch[2], scratch[3]
+    """Rows: weight, swapped weight, mean temperature, degree days for each threshold, then any bins.
+
+    Bin k ends at the edge `lowest_edge + k`.
+    """
     bins = sums[3 + len(thresholds) :]
     for day in range(len(tmin)):
         for region in range(len(starts) - 1):
@@ -81,11 +71,8 @@ def _add_heat(
                     warmth += own * (low + high)
                     coldest = where(own > ZERO, smaller(low, coldest), coldest)
                     hottest = where(own > ZERO, larger(high, hottest), hottest)
-                    place = entry - begin
-                    store(lows, place, place + WIDTH, low)
-                    store(highs, place, place + WIDTH, high)
-                    store(inverses, place, place + WIDTH, per_amplitude(low, high))
-                    store(weights, place, place + WIDTH, own)
+                    for row, values in enumerate((low, high, per_amplitude(low, high), own)):
+                        store(scratch[row], entry - begin, entry - begin + WIDTH, values)
                 rest = total(present)
                 sums[0, step, region] += rest
                 sums[1, step, region] += total(swapped)

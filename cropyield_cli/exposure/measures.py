@@ -10,7 +10,7 @@ from cropyield_cli.exposure.kernels import Reals
 from cropyield_cli.features import WATER_BALANCE, thresholds_in
 from cropyield_cli.study.exposure import DEFAULT_BINS
 from cropyield_cli.study.study import Study, required
-from cropyield_cli.variables import CORE, RAIN, variable
+from cropyield_cli.variables import CORE, RAIN, TMIN, variable
 
 HEAT, WATER, SEEN = "temperature", "soil_water", "observed_share"
 WEIGHT, SWAPPED = range(2)
@@ -90,5 +90,5 @@ def measures_of(study: Study, variables: Collection[str]) -> Measures:
         edges=range(low, high + 1) if needs.bins else range(0),
         dry_heat_above=exposure.thresholds[-1] if needs.water_balance else None,
         further=tuple(it for it in dict.fromkeys([*variables, *derived]) if it not in CORE),
-        held=tuple(group for group, name in ((HEAT, "tmin"), (RAIN, RAIN)) if name in variables) or (HEAT,),
+        held=tuple(group for group, name in ((HEAT, TMIN), (RAIN, RAIN)) if name in variables) or (HEAT,),
     )

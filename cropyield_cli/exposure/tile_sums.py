@@ -113,7 +113,7 @@ class TileSums:
                 rain = np.where(np.arange(days.start, days.stop)[:, None] < self._soil_starts[tile.slot], np.nan, rain)
             kernels.add_water(tmin, tmax, rain, window.sun[days], weight, starts, self._ground, hot, *into(WATER))
         if first >= 0:
-            kernels.add_heat(tmin, tmax, weight, starts, *measures.heat, *into(HEAT))
+            kernels.add_heat(tmin, tmax, weight, starts, *measures.heat, *into(HEAT), kernels.new_scratch())
             for name in (*[RAIN] * (RAIN in weather), *measures.further):
                 values = weather[name] if name in weather else getattr(derived, name)(weather)
                 kernels.add_plain(values, weight, starts, *into(name))

@@ -15,7 +15,7 @@ def one_day(tmin, tmax, thresholds):
     sums = np.zeros((3 + len(thresholds) + len(EDGES) + 1, 1, 1), np.float32)
     weather = np.float32([[[tmin]], [[tmax]]])
     entries, sides = (np.ones(1, np.float32), np.arange(2)), np.ones(len(thresholds), np.float32)
-    kernels.add_heat(*weather, *entries, np.float32(thresholds), sides, -5, sums, 0)
+    kernels.add_heat(*weather, *entries, np.float32(thresholds), sides, -5, sums, 0, kernels.new_scratch())
     return sums[3 : 3 + len(thresholds)].ravel(), 24 * sums[3 + len(thresholds) :].ravel()
 
 

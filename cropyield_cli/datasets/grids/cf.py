@@ -8,7 +8,7 @@ import numpy as np
 from cropyield_cli.datasets.grids import era5
 from cropyield_cli.datasets.grids.axes import Times, find_axes, read_grid, read_times
 from cropyield_cli.datasets.grids.catalogue import DAY, Clock, GridFile, accumulates
-from cropyield_cli.datasets.grids.containers import Array, Container, first_bytes, opened, unpacked
+from cropyield_cli.datasets.grids.containers import Array, Container, opened
 from cropyield_cli.datasets.grids.layers import Candidate, Layer, NoDailyWeatherError
 from cropyield_cli.datasets.grids.names import AIR, identify, is_instantaneous, model_run
 from cropyield_cli.datasets.units import conversion, declared
@@ -21,23 +21,7 @@ RATE = re.compile(r"^W|(/|per ?)(s|sec|second|h|hr|hour|d|day)\b|\b(s|h|hr|d|day
 
 
 def describe(candidate: Candidate) -> list[Layer]:
-    """The weather in a NetCDF file, a zip of such files, or a Zarr store."""
-    parts = [candidate]
-    if not candidate.location.is_dir() and first_bytes(candidate).startswith(b"PK"):
-        copies = unpacked(candidate.folder, candidate.path, candidate.fingerprint, candidate.cache)
-        parts = [replace(candidate, zipped=name, copy=copy) for name, copy in copies.items()]
-    layers, causes = [], []
-    for part in parts:
-        try:
-            layers += _layers_in(part)
-        except NoDailyWeatherError as cause:
-            causes.append(str(cause))
-    if not layers:
-        raise NoDailyWeatherError(causes[0])
-    return layers
-
-
-def _layers_in(candidate: Candidate) -> list[Layer]:
+    """The weather in a NetCDF file or a Zarr store."""
     layers, causes = [], []
     with opened(candidate) as container:
         arrays = [it for it in container.arrays.values() if len(it.shape) > 1]

@@ -1,9 +1,5 @@
-"""The containers that arrays come in: NetCDF files, zips of them, and Zarr stores."""
+"""The containers that arrays come in: NetCDF files and Zarr stores."""
 
-import os
-import shutil
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -19,13 +15,10 @@ from cropyield_cli.datasets.grids.catalogue import Format
 from cropyield_cli.datasets.grids.layers import Candidate, NoDailyWeatherError
 from cropyield_cli.datasets.grids.values import damaged, reading
 from cropyield_cli.errors import UserError
-from cropyield_cli.store.atomic import replacing
-from cropyield_cli.store.steps import digest
 from cropyield_cli.threads import NETCDF_LOCK
 
 CLASSIC = {b"CDF\x01": (4, 4), b"CDF\x02": (4, 8), b"CDF\x05": (8, 8)}
 """By a classic file's first bytes, the bytes in each count and in each offset of its header."""
-ZARR_MARKS = ("zarr.json", ".zgroup")
 GRIB_ADVICE = "it is GRIB: ask for NetCDF, or convert it with `grib_to_netcdf`"
 
 
@@ -130,59 +123,3 @@ def _zarr(candidate: Candidate) -> Container:
         for name, it in store.variables.items()
     }
     return Container(store.attrs, "zarr", arrays)
-
-
-def with_zarr_stores(folder: Path, fingerprints: Mapping[str, str]) -> dict[str, str]:
-    """The fingerprints of a source's files, with those inside each Zarr store joined under the store's path."""
-    stores: dict[str, str] = {"": ""}
-
-    def store_of(parent: str) -> str:
-        if parent not in stores:
-            above = parent.rpartition(os.sep)[0]
-            is_store = any((folder / parent / mark).exists() for mark in ZARR_MARKS)
-            stores[parent] = store_of(above) or (parent if is_store else "")
-        return stores[parent]
-
-    joined: dict[str, dict[str, str]] = {}
-    for path, mark in fingerprints.items():
-        joined.setdefault(store_of(path.rpartition(os.sep)[0]) or path, {})[path] = mark
-    return {path: marks.get(path) or digest(marks) for path, marks in joined.items()}
-
-
-def zips_folder(cache: Path, source: str) -> Path:
-    return cache.resolve() / "grids" / digest(source)
-
-
-def copies_folder(cache: Path, path: str, fingerprint: str) -> Path:
-    return cache / digest([path, fingerprint])
-
-
-def unpacked(folder: Path, path: str, fingerprint: str, cache: Path) -> dict[str, str]:
-    """By its name in a zip, where each NetCDF file is unpacked. Reading in tiles would inflate it over and over."""
-    copies = {}
-    with ExitStack() as closing:
-        with reading(path):
-            archive = closing.enter_context(zipfile.ZipFile(folder / path))
-        members = [it for it in archive.infolist() if "__MACOSX" not in it.filename]
-        for member in (it for it in members if it.filename.lower().endswith((".nc", ".nc4"))):
-            copy = copies_folder(cache, path, fingerprint) / f"{digest(member.filename)}.nc"
-            if not (copy.is_file() and copy.stat().st_size == member.file_size):
-                _extract(archive, member, copy, path)
-            copies[member.filename] = str(copy)
-    if not copies:
-        is_grib = any(it.filename.lower().endswith((".grib", ".grb")) for it in members)
-        raise NoDailyWeatherError(GRIB_ADVICE if is_grib else "it is a zip without NetCDF files")
-    return copies
-
-
-def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, copy: Path, path: str) -> None:
-    with replacing(copy) as partial_copy, partial_copy.open("wb") as target:
-        if member.file_size > shutil.disk_usage(copy.parent).free:
-            raise UserError(
-                f"{path}: {member.filename} needs {member.file_size / 1e9:.1f} GB in the output folder, which has "
-                "less free. Make room, or unpack the zip elsewhere and point `path` at its files."
-            )
-        try:
-            shutil.copyfileobj(archive.open(member), target, 2**20)
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise damaged(path, error) from error

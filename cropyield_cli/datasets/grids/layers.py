@@ -21,8 +21,6 @@ class Candidate:
     settings: GridWeather
     wanted: tuple[str, ...]
     """The variables to look for."""
-    cache: Path
-    """Where the source's zips are unpacked."""
     zipped: str = ""
     copy: str = ""
     """Both as in `GridFile`."""

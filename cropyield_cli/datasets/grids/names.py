@@ -4,12 +4,12 @@ import re
 
 from cropyield_cli.datasets.grids.containers import Array, Container
 from cropyield_cli.datasets.grids.layers import Candidate, ModelRun
-from cropyield_cli.variables import CORE, TEMPERATURES, VARIABLES
+from cropyield_cli.variables import CORE, TEMPERATURES, TMAX, TMIN, VARIABLES
 
 AIR = "air temperature"
 """Stands for a temperature that is not said to be an extreme. Its hours give both."""
 AIR_NAMES = "air_temperature|temperature|temp|tas|t2m|air|2t|2m_temperature"
-EXTREMES = {"tmin": "min", "tmax": "max"}
+EXTREMES = {TMIN: "min", TMAX: "max"}
 EXPERIMENT, VARIANT = r"historical|rcp\d\d|ssp\d{3}", r"r\d+i\d+p\d+(f\d+)?"
 RUN_ATTRIBUTES = (("cmip6_source_id", "scenario"), ("source_id", "experiment_id"), ("model_id", "experiment_id"))
 """Those that hold the model and the experiment in NEX-GDDP, CMIP6 and CMIP5."""

@@ -9,9 +9,10 @@ from cropyield_cli.datasets.grids.layers import Candidate, Layer, NoDailyWeather
 from cropyield_cli.datasets.grids.rasters import raster_layer
 from cropyield_cli.datasets.grids.values import reading
 from cropyield_cli.errors import UserError
+from cropyield_cli.variables import RAIN, TMAX, TMIN
 
 NAME = re.compile(r"prism_(?P<variable>[a-z]+)_(?P<status>[a-z]+)_[^_]+_(?P<date>\d{8})(?!\d|_avg)")
-VARIABLES = {"tmin": "tmin", "tmax": "tmax", "ppt": "precip", "tdmean": "dewpoint"}
+CODES = {"tmin": TMIN, "tmax": TMAX, "ppt": RAIN, "tdmean": "dewpoint"}
 RASTERS = (".bil", ".tif")
 SIDECARS = (".hdr", ".prj", ".stx", ".xml", ".info.txt", ".stn.csv")
 STATUSES = ("early", "provisional", "stable", "us")
@@ -51,8 +52,8 @@ def _layer(candidate: Candidate, inner: str) -> Layer:
         raise NoDailyWeatherError(
             "its name is not that of a daily PRISM grid, as monthly, yearly and normal ones differ"
         )
-    if VARIABLES.get(named["variable"]) not in candidate.wanted:
+    if CODES.get(named["variable"]) not in candidate.wanted:
         raise NoDailyWeatherError(f"it holds {named['variable']}, which the study does not use")
-    layer = raster_layer(candidate, inner, VARIABLES[named["variable"]], named["date"])
+    layer = raster_layer(candidate, inner, CODES[named["variable"]], named["date"])
     # A zip is often kept beside its unpacked copy, which is the quicker to read.
     return replace(layer, rank=STATUSES.index(named["status"]) + (0 if inner else 0.5))

@@ -22,6 +22,8 @@ class Producer:
     """That of a name without one."""
     run_example: str | None = None
     """For climate models, a file name that names a run, as every file then must; empty if some need not."""
+    reads_zips: bool = False
+    """`describe` takes a zip as it is, and not the NetCDF files in it."""
 
     def layers(self, candidate: Candidate) -> list[Layer]:
         return [self._completed(it, candidate) for it in self.describe(candidate)]
@@ -32,7 +34,7 @@ class Producer:
                 f"{layer.file.label} does not say which model and experiment it holds. Keep the producer's own name, "
                 f"as in {self.run_example}."
             )
-        found = re.search(self.version, layer.file.zipped or candidate.name) if self.version else None
+        found = re.search(self.version, candidate.name) if self.version else None
         version = found[1] if found else self.first_version
         run = ModelRun() if self.run_example is None else layer.run
         # A zip is often kept beside its unpacked files.
@@ -57,7 +59,7 @@ PRODUCERS = {
     "cf": Producer(1.0, run_example=""),
     "metdata": Producer(1 / 24),
     "topowx": Producer(1 / 120),
-    "prism": Producer(1 / 24, prism.describe),
+    "prism": Producer(1 / 24, prism.describe, reads_zips=True),
     "daymet": Producer(0.009),
     "era5": Producer(0.25),
     "era5-land": Producer(0.1),

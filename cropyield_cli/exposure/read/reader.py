@@ -6,7 +6,7 @@ from cropyield_cli.datasets.grids.catalogue import GridFile
 from cropyield_cli.exposure.kernels import Reals
 from cropyield_cli.exposure.read.hours import HourReader
 from cropyield_cli.exposure.read.sources import Feed, Locations, Series
-from cropyield_cli.exposure.read.steps import Frame, StepReader, fill_all
+from cropyield_cli.exposure.read.steps import CellBox, StepReader, fill_all
 from cropyield_cli.exposure.read.storage import StoredFile
 from cropyield_cli.exposure.weights.tiles import Shares
 
@@ -32,8 +32,8 @@ class TileReader:
 
     def __init__(self, feed: Feed, shares: Shares) -> None:
         self._feed, self._entries = feed, len(shares.weight)
-        frames: dict[int, Frame] = {}
-        self._days = {it: StepReader(feed, shares.row, shares.column, frames) for it in feed.series}
+        boxes: dict[int, CellBox] = {}
+        self._days = {it: StepReader(feed, shares.row, shares.column, boxes) for it in feed.series}
         self._hours: dict[str, HourReader] = {}
         alike: dict[tuple[object, ...], dict[str, Series]] = {}  # tmin and tmax come from the same hours
         for variable, series in feed.series.items():

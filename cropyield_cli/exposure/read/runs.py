@@ -2,15 +2,15 @@
 
 import json
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
 from cropyield_cli.artifacts import ingested
 from cropyield_cli.artifacts.exposure import OBSERVED
+from cropyield_cli.artifacts.zips import Zips
 from cropyield_cli.datasets.grids.catalogue import HISTORICAL, Catalogue, GridFile
 from cropyield_cli.datasets.grids.cells import matching_cells
-from cropyield_cli.datasets.grids.containers import unpacked, zips_folder
 from cropyield_cli.errors import UserError, listing, suggestion
 from cropyield_cli.exposure.read.sources import NO_DAYS, Feed, Run, Series, read_sites, without_padding
 from cropyield_cli.exposure.weights import Weights
@@ -99,7 +99,7 @@ class Runs:
 
     def _unzipped(self, source: str, files: list[GridFile]) -> list[GridFile]:
         """Ingest has unpacked the zips, but a cache may be lost."""
-        copies = cache(partial(unpacked, self.job.folder, cache=zips_folder(self.job.store.cache, source)))
+        copies = cache(Zips(self.job.folder, self.job.store.cache, source).unpacked)
         return [replace(it, copy=copies(it.path, it.fingerprint)[it.zipped]) if it.zipped else it for it in files]
 
 

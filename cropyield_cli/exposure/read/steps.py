@@ -22,7 +22,7 @@ from cropyield_cli.variables import variable as record_of
 
 
 @dataclass(frozen=True)
-class Frame:
+class CellBox:
     """The box around a tile's cells in one grid, and each entry's row and column within it."""
 
     rows: slice
@@ -32,7 +32,7 @@ class Frame:
     _runs: dict[bytes, Runs] = field(default_factory=dict)
 
     @classmethod
-    def around(cls, row: NDArray[np.integer], column: NDArray[np.integer]) -> "Frame":
+    def around(cls, row: NDArray[np.integer], column: NDArray[np.integer]) -> "CellBox":
         rows, columns = (slice(int(it.min()), int(it.max()) + 1) for it in (row, column))
         return cls(rows, columns, row - rows.start, column - columns.start)
 
@@ -68,8 +68,8 @@ def fill_all(
 class StepReader:
     """One variable's steps at some cells. It keeps its last slab, which the next days, or the next year, may need."""
 
-    def __init__(self, feed: Feed, row: NDArray[np.int32], column: NDArray[np.int32], frames: dict[int, Frame]):
-        self._feed, self._row, self._column, self._frames = feed, row, column, frames
+    def __init__(self, feed: Feed, row: NDArray[np.int32], column: NDArray[np.int32], boxes: dict[int, CellBox]):
+        self._feed, self._row, self._column, self._boxes = feed, row, column, boxes
         self._held: _Held | None = None
         self.impossible = 0
 
@@ -90,12 +90,12 @@ class StepReader:
 
     def _read(self, stored: StoredFile, step: int, run: int) -> _Held:
         file = stored.file
-        if file.grid not in self._frames:
+        if file.grid not in self._boxes:
             cells = (self._row, self._column) if file.grid == self._feed.grid else self._matched(file)
-            self._frames[file.grid] = Frame.around(*cells)
-        frame = self._frames[file.grid]
-        slab = stored.slab((slice(step, step + run), frame.rows, frame.columns))
-        return _Held(stored, range(step, step + len(slab.steps)), slab, frame.runs_in(slab))
+            self._boxes[file.grid] = CellBox.around(*cells)
+        box = self._boxes[file.grid]
+        slab = stored.slab((slice(step, step + run), box.rows, box.columns))
+        return _Held(stored, range(step, step + len(slab.steps)), slab, box.runs_in(slab))
 
     def _matched(self, file: GridFile) -> tuple[NDArray[Any], NDArray[Any]]:
         rows, columns = matching_cells(self._feed.grids[self._feed.grid], self._feed.grids[file.grid])

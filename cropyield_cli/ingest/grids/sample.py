@@ -14,13 +14,13 @@ from cropyield_cli.datasets.grids.layers import Candidate, Layer
 from cropyield_cli.datasets.grids.values import are_isolated, date_at, read_stored, unpack
 from cropyield_cli.datasets.plausible import SEASON_DAYS, check_climate, check_values, impossible
 from cropyield_cli.errors import UserError
-from cropyield_cli.variables import RAIN
+from cropyield_cli.variables import RAIN, TMAX
 
 REACH = 12
 """Cells on each side of the sampled place."""
 SAMPLED_DAYS = 6
 SAMPLED_HOURS = 360
-ORDINARY_PEAKS = {"tmax": (10, 65), RAIN: (0.5, 200)}
+ORDINARY_PEAKS = {TMAX: (10, 65), RAIN: (0.5, 200)}
 """A sample that peaks outside these is doubtful, and up to a year is then read to settle it."""
 NOISE = 0.02
 """In mm: the most that packing moves a value of rain."""
