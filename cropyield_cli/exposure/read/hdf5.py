@@ -14,6 +14,7 @@ import numpy as np
 
 from cropyield_cli.datasets.grids.catalogue import GridFile
 from cropyield_cli.datasets.grids.values import reading
+from cropyield_cli.exposure.kernels import Indices
 from cropyield_cli.exposure.read.layouts import AXES, Layout, chunk_numbers, in_our_order
 from cropyield_cli.exposure.read.slabs import Box, Slab
 from cropyield_cli.threads import NETCDF_LOCK
@@ -42,18 +43,17 @@ class _Contiguous(Layout):
 @dataclass(frozen=True, kw_only=True)
 class _Chunked(Layout):
     chunk: tuple[int, ...]
-    places: dict[tuple[int, ...], tuple[int, int]]
-    """By its first step, row and column, the position and size of each chunk that went through all the filters."""
+    places: Indices
+    """Each chunk's position and size in the file; size 0 if it was not written, or not through all the filters."""
     filters: tuple[int, ...]
 
     def read(self, path: Path, file: GridFile, box: Box) -> Slab | None:
-        corners = ([n * side for n in it] for it, side in zip(chunk_numbers(box, self.chunk), self.chunk, strict=True))
-        places = [self.places.get(it) for it in product(*corners)]
-        if not all(places):
+        places = [self.places[it].tolist() for it in product(*chunk_numbers(box, self.chunk))]
+        if not all(length for _, length in places):
             return None
         size, chunks = prod(self.chunk) * np.dtype(file.dtype).itemsize, []
         with reading(file.label, file.copy), path.open("rb", buffering=0) as raw:
-            for position, length in filter(None, places):
+            for position, length in places:
                 stored = os.pread(raw.fileno(), length, position)
                 chunks.append(deflate.zlib_decompress(stored, size) if DEFLATE in self.filters else stored)
                 if len(chunks[-1]) != size:
@@ -66,7 +66,7 @@ def hdf5_layout(path: Path, file: GridFile) -> Layout:
     return _layout(path, file.fingerprint, file.name, tuple(file.axes), file.steps, file.label, file.copy)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)  # a backtest goes round some thirty years of several variables
 def _layout(
     path: Path, fingerprint: str, name: str, axes: tuple[str, ...], steps: int, label: str, copy: str
 ) -> Layout:
@@ -93,5 +93,8 @@ def _describe(data: Any, axes: tuple[str, ...], steps: int) -> Layout:
         return Layout(chunk)
     stored: list[Any] = []
     data.id.chunk_iter(stored.append)
-    places = {it.chunk_offset: (it.byte_offset, it.size) for it in stored if not it.filter_mask}
+    places = np.zeros((*(-(-side // size) for side, size in zip(data.shape, chunk, strict=True)), 2), np.int64)
+    if filtered := [(*it.chunk_offset, it.byte_offset, it.size) for it in stored if not it.filter_mask]:
+        table = np.array(filtered)
+        places[tuple((table[:, :3] // chunk).T)] = table[:, 3:]
     return _Chunked(chunk=chunk, is_direct=True, places=places, filters=filters)
