@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from cropyield_cli.models.default.recipe import RECIPE
-from cropyield_cli.models.linear import centred_in_time, reciprocal
+from cropyield_cli.models.linear import SINGULAR, centred_in_time, reciprocal
 from cropyield_cli.models.panel import Floats, Integers, Panel, sums_around, sums_by
 from cropyield_cli.models.posterior import Parameters, Timeline
 
@@ -51,7 +51,7 @@ def _shrinkage(information: Floats, evidence: Floats, noise_share: float) -> flo
     Neighbours share their errors, so the noise is measured by how a circle's years scatter about its own slope.
     """
     totals = information.sum(axis=0)
-    per_total = reciprocal(totals)
+    per_total = reciprocal(totals * (totals > SINGULAR * totals.max()))  # a single year's is only rounding
     slopes = evidence.sum(axis=0) * per_total
     scatter = ((evidence - slopes * information) ** 2).sum()
     noise = noise_share * max(scatter / max(totals.sum() - (information**2).sum(axis=0) @ per_total, 1e-9), 1)

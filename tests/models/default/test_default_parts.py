@@ -67,6 +67,13 @@ def test_pooling_keeps_steady_differences_and_drops_those_within_the_noise():
     assert pooling.departures(information, np.array([[8, -3], [0, 5]])) == pytest.approx([0, 0])
 
 
+def test_pooling_takes_no_evidence_from_a_region_whose_information_is_rounding():
+    pooling = PartialPooling.of(watered_panel(regions=3, groups=1))
+    information, evidence = np.array([[0.5, 0.5, 0]] * 2), np.array([[4.0, 1, 0]] * 2)
+    rounded = pooling.departures(np.add(information, [0, 0, 1e-34]), np.add(evidence, [0, 0, 1e-16]))
+    assert rounded == pytest.approx(pooling.departures(information, evidence))
+
+
 def path_through(values):
     noise = np.random.default_rng(0).normal(0, 0.02, len(YEARS))
     return SharedPath.of(TIMELINE, YEARS, np.tile(noise + values, (len(YEARS) + 1, 1)))
