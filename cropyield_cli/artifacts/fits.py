@@ -61,6 +61,7 @@ class FitWriter:
             use_byte_stream_split=measured,
             compression="zstd" if measured else "snappy",
             write_statistics=False,
+            max_rows_per_page=2**18,  # in a long page, each of a value's bytes is compressed apart
         )
 
     def predictions(self, name: str, table: pd.DataFrame) -> None:
