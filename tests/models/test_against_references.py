@@ -77,8 +77,8 @@ def corn_belt(reference):
 
 
 @pytest.fixture(params=["simulated", "Corn Belt"])
-def case(fit_options):
-    return simulated() if fit_options.param == "simulated" else corn_belt(fit_options.getfixturevalue("reference"))
+def case(request):
+    return simulated() if request.param == "simulated" else corn_belt(request.getfixturevalue("reference"))
 
 
 @pytest.mark.parametrize("model", TERMS)

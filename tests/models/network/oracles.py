@@ -14,11 +14,9 @@ SIMULATED = Path(__file__).parents[2] / "references/network"
 class Recorded:
     """One table and its answers: a simulated one from tests/references, or else one from the reference folder."""
 
-    def __init__(self, fit_options, name):
+    def __init__(self, request, name):
         self.simulated = (SIMULATED / name).is_dir()
-        self.folder = (
-            SIMULATED if self.simulated else fit_options.getfixturevalue("reference") / "oracles/network"
-        ) / name
+        self.folder = (SIMULATED if self.simulated else request.getfixturevalue("reference") / "oracles/network") / name
         path = self.folder / "input.csv" if self.simulated else self.folder.parent / f"inputs/{name}.csv"
         self.table = pd.read_csv(path).drop(columns="year", errors="ignore")
 

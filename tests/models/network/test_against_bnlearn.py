@@ -21,8 +21,8 @@ from tests.models.network.oracles import Recorded, arcs_of, every_arc, graph_of
 
 
 @pytest.fixture(params=["short", "long", "gaussian_test", "marks", "motor", "ghana", "ghana_folded_z"])
-def recorded(fit_options):
-    return Recorded(fit_options, fit_options.param)
+def recorded(request):
+    return Recorded(request, request.param)
 
 
 @pytest.fixture

@@ -23,8 +23,8 @@ def search(size, variables, intra=True, **options):
 
 
 @pytest.mark.parametrize(("name", "size"), CASES)
-def test_dmmhc_arcs(fit_options, name, size):
-    recorded = Recorded(fit_options, name)
+def test_dmmhc_arcs(request, name, size):
+    recorded = Recorded(request, name)
     series, expected = recorded.table.to_numpy(), recorded.dynamic(size)
     for entry, arcs in expected["dmmhc_arcs"].items():
         rows = series if "all_31_years" in entry else series[: expected["train_rows"]]
@@ -36,8 +36,8 @@ def test_dmmhc_arcs(fit_options, name, size):
 
 
 @pytest.mark.parametrize(("name", "size"), CASES)
-def test_exact_inference_and_forecasts(fit_options, name, size):
-    recorded = Recorded(fit_options, name)
+def test_exact_inference_and_forecasts(request, name, size):
+    recorded = Recorded(request, name)
     series, expected = recorded.table.to_numpy(), recorded.dynamic(size)
     names, train, variables = expected["nodes"], expected["train_rows"], series.shape[1]
     target = names.index(expected["target"])
@@ -72,8 +72,8 @@ def test_exact_inference_and_forecasts(fit_options, name, size):
 
 
 @pytest.mark.parametrize("size", [2, 3])
-def test_swarms_reach_dbnr(fit_options, size):
-    recorded = Recorded(fit_options, "motor")
+def test_swarms_reach_dbnr(request, size):
+    recorded = Recorded(request, "motor")
     runs, searched = recorded["swarm_runs.json"], Searched(recorded, size)
     for method, theirs in {"pso": runs[f"psoho_size{size}"], "natural-pso": runs[f"natPsoho_size{size}"]}.items():
         assert searched.score(graph_of(theirs["arcs"], searched.names)) == pytest.approx(theirs["bge"], abs=1e-4)
@@ -83,8 +83,8 @@ def test_swarms_reach_dbnr(fit_options, size):
 
 
 @pytest.mark.parametrize("size", [2, 3])
-def test_swarms_find_the_optimum_which_no_climb_of_bnlearns_passes(fit_options, size):
-    recorded = Recorded(fit_options, "yearly")
+def test_swarms_find_the_optimum_which_no_climb_of_bnlearns_passes(request, size):
+    recorded = Recorded(request, "yearly")
     searched = Searched(recorded, size)
     best = searched.reached("exact")
     assert best >= recorded.dynamic(size)["climbed_bge"] - 1e-6
