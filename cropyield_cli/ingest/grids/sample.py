@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from cropyield_cli.datasets.grids.calendars import text
 from cropyield_cli.datasets.grids.catalogue import DAY, Clock
 from cropyield_cli.datasets.grids.cells import centres, nearest_cell
 from cropyield_cli.datasets.grids.layers import Candidate, Layer
-from cropyield_cli.datasets.grids.values import are_isolated, date_at, read_stored, unpack
+from cropyield_cli.datasets.grids.values import are_isolated, date_at, read_stored, unpack, zarr_array
 from cropyield_cli.datasets.plausible import SEASON_DAYS, check_climate, check_values, impossible
 from cropyield_cli.errors import UserError
 from cropyield_cli.variables import RAIN, TMAX
@@ -20,6 +21,7 @@ REACH = 12
 """Cells on each side of the sampled place."""
 SAMPLED_DAYS = 6
 SAMPLED_HOURS = 360
+MOST_STEPS_HELD = 50_000
 ORDINARY_PEAKS = {TMAX: (10, 65), RAIN: (0.5, 200)}
 """A sample that peaks outside these is doubtful, and up to a year is then read to settle it."""
 NOISE = 0.02
@@ -93,7 +95,18 @@ class _Sample:
         return clock.within(first, stop)
 
     def _stored(self, steps: slice) -> NDArray[np.number]:
+        if self._all_stored is not None:
+            return self._all_stored[steps]
         return read_stored(self.candidate.folder, self.layer.file, steps, self.rows, self.columns)
+
+    @cached_property
+    def _all_stored(self) -> NDArray[np.number] | None:
+        """Where one chunk of a Zarr store holds all steps, each look at some would decompress it again."""
+        file, folder = self.layer.file, self.candidate.folder
+        if file.format != "zarr" or file.steps > MOST_STEPS_HELD:
+            return None
+        depth = zarr_array(file.location(folder), file.fingerprint, file.name).chunks[file.axes.index("time")]
+        return read_stored(folder, file, slice(None), self.rows, self.columns) if depth >= file.steps else None
 
     def _values(self, steps: slice) -> Values:
         return unpack(self._stored(steps), self.layer.file)
