@@ -82,15 +82,20 @@ def cy_bench() -> None:
             }
             for name in ("fpar", "ndvi")
         }
-        models = {"default": {}, "satellite": {"terms": {"predictors": list(predictors)}}}
-        results = fitted(panel, predictors=predictors, models=models, scenarios={}, **{"validation.as_of": mid_season})
+        # CY-Bench takes a composite as known from its date, which is its first day.
+        early = {f"{name}-early": it | {"days": 1} for name, it in predictors.items()}
+        sets = {"satellite": predictors, "early": early}
+        models = {"default": {}} | {name: {"terms": {"predictors": list(it)}} for name, it in sets.items()}
+        settings = {"predictors": predictors | early, "models": models, "scenarios": {}, "validation.as_of": mid_season}
+        results = fitted(panel, **settings)
         scores = []
         for model in ("no-weather", *models):
             years = results[f"fit/{model}/backtest"].assign(square=lambda it: (it["predicted"] - it["observed"]) ** 2)
             means = years.groupby("year")[["square", "observed"]].mean()
             scores.append(100 * (means["square"] ** 0.5 / means["observed"]).median())
         rows.append([panel, *(f"{it:.2f}".replace("nan", "") for it in (*scores, *best))])
-    print_table(["Panel", "No weather", "default", "With FPAR and NDVI", "Its best learner", "Its best"], rows)
+    ours = ["No weather", "default", "With FPAR and NDVI", "Those, dated as CY-Bench does"]
+    print_table(["Panel", *ours, "Its best learner", "Its best"], rows)
 
 
 def speed() -> None:
