@@ -42,29 +42,41 @@ def per_amplitude(low: Lanes, high: Lanes) -> Lanes:
 
 
 @formula
-def degree_days(low: Lanes, high: Lanes, inverse: Lanes, threshold: Lanes, side: Lanes) -> Lanes:
-    """The day's mean distance above the threshold, or with a `side` of -1 below it. `inverse` is `per_amplitude`."""
-    depth = larger(smaller(high - threshold, threshold - low), ZERO)
+def cap_area(depth: Lanes, inverse: Lanes) -> Lanes:
+    """The day's mean excess over a level that lies `depth` within one extreme. `inverse` is `per_amplitude`."""
+    depth = larger(depth, ZERO)
     s = depth * inverse
     a, b, c, d = CAP_AREA
-    return larger(side * (HALF * (low + high) - threshold), ZERO) + depth * sqrt(s) * (a + s * (b + s * (c + s * d)))
+    return depth * sqrt(s) * (a + s * (b + s * (c + s * d)))
+
+
+@formula
+def cap_length(depth: Lanes, inverse: Lanes) -> Lanes:
+    """The share of the day spent beyond that level. In both, the depth is at most the amplitude."""
+    s = larger(depth, ZERO) * inverse
+    a, b, c, d, e = CAP_LENGTH
+    return sqrt(s) * (a + s * (b + s * (c + s * (d + s * e))))
+
+
+@formula
+def degree_days(low: Lanes, high: Lanes, inverse: Lanes, threshold: Lanes, side: Lanes) -> Lanes:
+    """The day's mean distance above the threshold, or with a `side` of -1 below it."""
+    cap = cap_area(smaller(high - threshold, threshold - low), inverse)
+    return larger(side * (HALF * (low + high) - threshold), ZERO) + cap
 
 
 @formula
 def share_above(low: Lanes, high: Lanes, inverse: Lanes, edge: Lanes) -> Lanes:
     """The share of the day spent at or above the edge."""
     above, below = high - edge, edge - low
-    s = larger(smaller(above, below), ZERO) * inverse
-    a, b, c, d, e = CAP_LENGTH
-    cap = sqrt(s) * (a + s * (b + s * (c + s * (d + s * e))))
+    cap = cap_length(smaller(above, below), inverse)
     return where(above < below, cap, ONE - cap)
 
 
 @formula
 def evaporation(low: Lanes, high: Lanes, level: Lanes, swing: Lanes) -> Lanes:
     """Hargreaves' evaporation in mm (FAO paper 56, equation 52). Sunlight is a sine wave too, cut off at night."""
-    midnight, noon = level - swing, level + swing
-    radiation = degree_days(midnight, noon, per_amplitude(midnight, noon), ZERO, ONE)
+    radiation = larger(level, ZERO) + cap_area(smaller(swing + level, swing - level), ONE / larger(swing, TINY))
     return Real(0.0023) * radiation * larger(HALF * (low + high) + Real(17.8), ZERO) * sqrt(high - low)
 
 

@@ -15,6 +15,7 @@ from cropyield_cli.exposure.formulas import (
     ZERO,
     Real,
     bucket,
+    cap_length,
     degree_days,
     evaporation,
     larger,
@@ -62,19 +63,16 @@ def add_heat(
             for begin in range(starts[region], starts[region + 1], BLOCK):
                 end, step = min(begin + BLOCK, starts[region + 1]), first + day
                 present = swapped = warmth = same(0)
-                coldest, hottest = same(FAR), same(-FAR)
                 for entry in range(begin, end, WIDTH):
                     night, noon = load(tmin[day], entry, end), load(tmax[day], entry, end)
                     low, high, own = ordered(night, noon, load(weight, entry, end))
                     present += own
                     swapped += where(night > noon, own, ZERO)
                     warmth += own * (low + high)
-                    coldest = where(own > ZERO, smaller(low, coldest), coldest)
-                    hottest = where(own > ZERO, larger(high, hottest), hottest)
-                    for row, values in enumerate((low, high, per_amplitude(low, high), own)):
+                    inverse = where(own > ZERO, per_amplitude(low, high), ZERO)
+                    for row, values in enumerate((low, high, inverse, own)):
                         store(scratch[row], entry - begin, entry - begin + WIDTH, values)
-                rest = total(present)
-                sums[0, step, region] += rest
+                sums[0, step, region] += total(present)
                 sums[1, step, region] += total(swapped)
                 sums[2, step, region] += HALF * total(warmth)
                 for row in range(len(thresholds)):
@@ -83,16 +81,39 @@ def add_heat(
                         low, high, inverse, own = _held(scratch, place)
                         excess += own * degree_days(low, high, inverse, thresholds[row], sides[row])
                     sums[3 + row, step, region] += total(excess)
-                if len(bins):  # only those that the block's temperatures reach are visited
-                    last = min(max(int(np.floor(most(hottest))) + 1 - lowest_edge, 0), len(bins) - 1)
-                    for row in range(max(int(np.floor(least(coldest))) + 1 - lowest_edge, 0), last):
-                        above = same(0)
-                        for place in range(0, end - begin, WIDTH):
-                            low, high, inverse, own = _held(scratch, place)
-                            above += own * share_above(low, high, inverse, Real(lowest_edge + row))
-                        bins[row, step, region] += rest - total(above)
-                        rest = total(above)
-                    bins[last, step, region] += rest
+                if len(bins):
+                    _add_bins(scratch, end - begin, total(present), lowest_edge, bins[:, step, region])
+
+
+@formula
+def _add_bins(scratch: Reals, count: int, weight: Real, lowest_edge: int, bins: Reals) -> None:
+    """Only the bins that the block reaches are visited. An edge above or below all its means is quicker."""
+    coldest = coolest = same(FAR)
+    hottest = warmest = same(-FAR)
+    for place in range(0, count, WIDTH):
+        low, high, _, own = _held(scratch, place)
+        low, high = where(own > ZERO, low, np.nan), where(own > ZERO, high, np.nan)
+        coldest, hottest = smaller(low, coldest), larger(high, hottest)
+        coolest, warmest = smaller(HALF * (low + high), coolest), larger(HALF * (low + high), warmest)
+    last, rest = min(max(int(np.floor(most(hottest))) + 1 - lowest_edge, 0), len(bins) - 1), weight
+    for row in range(max(int(np.floor(least(coldest))) + 1 - lowest_edge, 0), last):
+        edge, shares = Real(lowest_edge + row), same(0)
+        if edge < least(coolest):
+            for place in range(0, count, WIDTH):
+                low, _, inverse, own = _held(scratch, place)
+                shares += own * cap_length(edge - low, inverse)
+        elif edge > most(warmest):
+            for place in range(0, count, WIDTH):
+                _, high, inverse, own = _held(scratch, place)
+                shares += own * cap_length(high - edge, inverse)
+        else:
+            for place in range(0, count, WIDTH):
+                low, high, inverse, own = _held(scratch, place)
+                shares += own * share_above(low, high, inverse, edge)
+        above = min(weight - total(shares) if edge < least(coolest) else total(shares), rest)
+        bins[row] += rest - above
+        rest = above
+    bins[last] += rest
 
 
 @formula

@@ -22,7 +22,7 @@ from cropyield_cli.exposure.weights.tiles import Tile
 from cropyield_cli.threads import in_order
 from cropyield_cli.variables import RAIN, TEMPERATURES, TMAX, TMIN
 
-BATCH_VALUES = 2**19
+BATCH_VALUES = 2**18
 """Of one variable, decoded at a time: few enough to stay in the processor's cache."""
 Probes = dict[int, Reals]
 """By region, tmin and tmax on each day at one of its cells."""
@@ -66,9 +66,9 @@ class ReadPlan:
         """To read `ahead`, each variable gets a thread, which has the reader until the last batch is taken."""
         reads = [partial(reader.read, *it) for it in self.in_cells.items()]
         streams = [in_order(read, batches, 1) if ahead else map(read, batches) for read in reads]
-        for days, *values in zip(batches, *streams, strict=True):
+        for days in batches:
             spread = {name: means[1, days].take(tile.shares.region, axis=1) for name, means in self.by_region.items()}
-            yield dict(zip(self.in_cells, values, strict=True)) | spread
+            yield dict(zip(self.in_cells, map(next, streams), strict=True)) | spread
 
 
 class TilePart(NamedTuple):
@@ -138,11 +138,14 @@ class WholeYear:
         probed = tile.probes if any(it.probed for it in self._variants) else tile.probes[:0]
         sample = np.empty((2, window.days, len(probed)), np.float32)
         batches = batches_of(tile, 0, window.lead, len(window.dates))
-        for days, weather in zip(batches, self._plan.read(tile, reader, batches, read_ahead), strict=True):
+        stream = self._plan.read(tile, reader, batches, read_ahead)
+        for days in batches:
+            weather = next(stream)
             for row, name in enumerate(TEMPERATURES if len(probed) and days.start >= window.lead else ()):
                 sample[row, days.start - window.lead : days.stop - window.lead] = weather[name].take(probed, axis=1)
             for sums in each:
                 sums.add(weather)
+            del weather  # so that the next batch gets its memory, which is in the cache
         probes = dict(zip(tile.shares.region[probed].tolist(), np.moveaxis(sample, 2, 0), strict=True))
         for sums in each:
             if (rain := self._plan.by_region.get(RAIN)) is not None:  # its coverage is that of its own cells

@@ -47,3 +47,14 @@ def test_the_reference_agrees_with_sampling_the_wave_and_with_fao_example_8():
     wave = 27 + 7 * np.sin(np.linspace(0, 2 * np.pi, 100_000, endpoint=False))
     assert reference.degree_days(np.float64(20), 34, 29) == pytest.approx(np.maximum(wave - 29, 0).mean())
     assert reference.radiation(246, -20) == pytest.approx(32.2, abs=0.05)
+
+
+@given(st.lists(st.tuples(celsius, st.sampled_from([0, 1, 9.5, np.nan])), min_size=2, max_size=40))
+def test_a_region_s_bins_are_the_sum_of_its_cells(days):
+    tmin, tmax = np.float32([(low, low + spread) for low, spread in days]).T.copy()
+    sums, none = np.zeros((3 + len(EDGES) + 1, 1, 1), np.float32), np.empty(0, np.float32)
+    entries = np.ones(len(days), np.float32), np.array([0, len(days)])
+    kernels.add_heat(tmin[None], tmax[None], *entries, none, none, -5, sums, 0, kernels.new_scratch())
+    each = [one_day(low, high, [])[1] for low, high in zip(tmin, tmax, strict=True)]
+    assert 24 * sums[3:].ravel() == pytest.approx(np.sum(each, axis=0), abs=1e-3)
+    assert sums[3:].min() >= 0

@@ -87,8 +87,8 @@ class Packing(NamedTuple):
     """What a file's stored values stand for."""
 
     rule: Reals
-    """The scale in two parts, so that tenths give the same floats as their text; the offset; the least and greatest
-    stored value that are data; and the least and greatest weather that is possible."""
+    """The scale and the offset, each in two parts, so that tenths give the same floats as their text; the least and
+    greatest stored value that are data; and the least and greatest weather that is possible."""
     missing: tuple[np.float32, ...]
 
     @classmethod
@@ -96,15 +96,16 @@ class Packing(NamedTuple):
         fraction, exponent = frexp(file.scale)
         leading = ldexp(trunc(fraction * 2**24), exponent - 24)
         rest = file.scale - leading or leading * 2**-60  # of the same sign, so that an infinite value stays so
-        rule = [leading, rest, file.offset, *(file.valid or (-np.inf, np.inf)), *variable(file.variable).limits]
+        offset = file.offset, file.offset - float(np.float32(file.offset))
+        rule = [leading, rest, *offset, *(file.valid or (-np.inf, np.inf)), *variable(file.variable).limits]
         with np.errstate(over="ignore"):
             return cls(np.array(rule, np.float32), tuple(np.array(file.missing or [np.nan], np.float32)))
 
 
 @formula
-def _scaled(given: Lanes, scale: float, rest: float, offset: float) -> Lanes:
-    """A formula, since a kernel might add the scale's parts first."""
-    return given * scale + (given * rest + offset)
+def _scaled(given: Lanes, scale: float, scale_rest: float, offset: float, offset_rest: float) -> Lanes:
+    """A formula, since a kernel might add the parts in any order."""
+    return given * scale + (given * scale_rest + offset_rest) + offset
 
 
 @vectorised
@@ -122,9 +123,9 @@ def _decode(
     The processor cannot foresee the runs, so those of the next step are asked for.
     """
     stop = len(stored) if spacing is None else stored.nbytes - (itemsize(stored) - 1) * spacing
-    scale, rest, offset, lowest, highest = rule[0], rule[1], rule[2], rule[3], rule[4]
+    parts, lowest, highest = (rule[0], rule[1], rule[2], rule[3]), rule[4], rule[5]
     firsts, places = runs[0], runs[1]
-    entries, least_seen, most_seen = weather.shape[1], same(rule[6]), same(rule[5])
+    entries, least_seen, most_seen = weather.shape[1], same(rule[7]), same(rule[6])
     are_apart, is_limited = len(places) == entries and spacing is None, lowest > -np.inf or highest < np.inf
     for step in range(len(weather)):
         values, begin, ahead = weather[step], steps[step], steps[min(step + 1, len(steps) - 1)]
@@ -139,11 +140,11 @@ def _decode(
                 for byte in range(itemsize(stored)):
                     prefetch(stored, ahead + place + byte * spacing)
                 given = load_shuffled(stored, begin + place, stop, spacing)
-            unpacked = _scaled(given, scale, rest, offset)
+            unpacked = _scaled(given, *parts)
             for code in missing:
                 unpacked = where(given == code, np.nan, unpacked)
             if is_limited:
                 unpacked = where((given < lowest) | (given > highest), np.nan, unpacked)
             least_seen, most_seen = smaller(unpacked, least_seen), larger(unpacked, most_seen)
             store(values, firsts[run], entries, unpacked)
-    return rule[5] <= least(least_seen) and most(most_seen) <= rule[6]
+    return rule[6] <= least(least_seen) and most(most_seen) <= rule[7]
