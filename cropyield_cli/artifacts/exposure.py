@@ -275,8 +275,8 @@ class ExposureTable:
             for name in names:
                 values = np.zeros(len(periods) * len(first), np.float32)
                 values[cell] = read(name).to_numpy().astype(np.float32, copy=False)
-                values = values.reshape(len(periods), -1).T
-                by_period[name] = values if self._single else values.astype(np.float64, order="C")
+                by_row = values.reshape(len(periods), -1).T
+                by_period[name] = by_row if self._single else by_row.astype(np.float64, order="C")
         weather = Weather(region[first], year[first].astype(int), periods, by_period, self._thresholds)
         if not (started := by_period["days"].sum(axis=1) > 0).all():
             weather, member = weather.take(started), member[started]

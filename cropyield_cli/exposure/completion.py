@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cropyield_cli.exposure.kernels import Days
 from cropyield_cli.exposure.measures import HEAT, SEEN, Measures
-from cropyield_cli.variables import CORE, RAIN, TEMPERATURES
+from cropyield_cli.variables import CORE, RAIN, TMAX, TMIN
 
 
 def bridged(weather: Days, spare: Callable[[], Days], is_past: NDArray[np.bool_], measures: Measures) -> Days:
@@ -19,7 +19,7 @@ def bridged(weather: Days, spare: Callable[[], Days], is_past: NDArray[np.bool_]
     if not any(np.isnan(values.min(initial=0)) for values in weather.values()):
         return weather | {SEEN: seen.repeat(weather[CORE[0]].shape[1], axis=1)}
     gaps = {name: np.isnan(values) for name, values in weather.items()}
-    gaps |= dict.fromkeys(TEMPERATURES, np.any([gaps[it] for it in TEMPERATURES], axis=0))
+    gaps[TMIN] = gaps[TMAX] = gaps[TMIN] | gaps[TMAX]
     whole = weather | {name: np.where(gaps[name], values, weather[name]) for name, values in spare().items()}
     held = [name for name in CORE if name in weather and (RAIN if name == RAIN else HEAT) in measures.held]
     # Cells that never have data, such as those at sea, count neither way.
