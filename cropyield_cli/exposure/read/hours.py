@@ -112,11 +112,9 @@ class _Band:
             for cells, lag in zip(self._zones, lags, strict=True):
                 _over_days(steps[lag:], in_day, *cells, lowest[days], highest[days], total[days])
         extremes = dict(zip(TEMPERATURES, (lowest, highest), strict=True))
+        others = (it for it in variables if it not in extremes)
         # Packed totals round a little below zero.
-        return {
-            it: extremes[it] if it in extremes else np.maximum(total, 0) if accumulates(it) else total / in_day
-            for it in variables
-        }
+        return extremes | {it: total.clip(min=0) if accumulates(it) else total / np.float32(in_day) for it in others}
 
     def _steps(self, first: int, count: int) -> Reals:
         """(step, cell), from the moment `first`. Blocks overlap, and going back could inflate a chunk twice."""

@@ -45,7 +45,7 @@ class TileReader:
     @property
     def impossible(self) -> int:
         """How many values so far were impossible, and were taken as missing."""
-        return sum(it.impossible for it in (*self._days.values(), *set(self._hours.values())))
+        return sum(it.impossible for it in self._days.values()) + sum(it.impossible for it in set(self._hours.values()))
 
     def read(self, variable: str, locations: Locations, days: slice) -> Reals:
         """(day, entry), in the variable's unit."""
