@@ -1,19 +1,22 @@
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.exposure import schedule
+from cropyield_cli.exposure.read import reader
 from cropyield_cli.pipeline import Limits, run_stages
 from cropyield_cli.simulate.field import Field
 from cropyield_cli.store.job import Job
 from cropyield_cli.store.store import Store
 from cropyield_cli.study.load import load_study
-from tests.exposure.studies import exposure, steady, study, write_grid
+from tests.exposure.studies import GROWING, exposure, random_weather, steady, study, write_grid
 from tests.simulate.grid_layouts import write_maca
 
 
@@ -49,6 +52,21 @@ def test_only_new_or_changed_years_are_computed(tmp_path, computed, season):
     assert exposure(file).groupby("year").temperature.mean().tolist() == [20, 25, 20]
     assert computed == [[2001], [2002], [2003], [2002]]
     assert len(pieces(tmp_path)) == 3
+
+
+def test_years_share_a_pass_where_tiles_are_many_and_keep_their_numbers(tmp_path, computed, monkeypatch):
+    for year in (2001, 2002):
+        weather = random_weather(pd.date_range(f"{year}-01-01", periods=365), (1, 8), seed=year)
+        lon, dates = np.arange(8) + 0.5, days_of([year])
+        source = write_grid(tmp_path / "grid", lon, [0.5], weather, dates, chunksizes=(99, 1, 2))
+    regions, tables = {"a": (0, 0, 3, 1), "b": (3, 0, 8, 1)}, []
+    file = study(tmp_path, source, regions, GROWING, (2001, 2002), exposure={"water_balance": True})
+    monkeypatch.setattr(reader, "LEAST_TILE_SIDE", 1)
+    for workers in (1, 2):
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        tables.append(exposure(file, workers=workers))
+    assert computed == [[2001, 2002], [2001], [2002]]
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
 
 
 def test_warming_shares_the_pass_and_leaves_with_its_scenario(tmp_path, computed):
