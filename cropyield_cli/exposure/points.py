@@ -4,25 +4,23 @@ There is no mean over cells to take, so a year is read whole and summed straight
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from cropyield_cli.exposure import derived, point_kernels
 from cropyield_cli.exposure.completion import bridged
 from cropyield_cli.exposure.engine import tiles_of
-from cropyield_cli.exposure.formulas import CAPACITY
-from cropyield_cli.exposure.kernels import Days, Indices, Reals
-from cropyield_cli.exposure.measures import SWAPPED, WATER
+from cropyield_cli.exposure.kernels import Days, Indices
+from cropyield_cli.exposure.measures import SWAPPED
 from cropyield_cli.exposure.periods import SeasonDays
 from cropyield_cli.exposure.pieces import Piece, PieceSpec, sampled_histogram
+from cropyield_cli.exposure.point_sums import PointSums
 from cropyield_cli.exposure.read.reader import TileReader
 from cropyield_cli.exposure.read.sources import Run
 from cropyield_cli.exposure.seasons import Window
 from cropyield_cli.exposure.weights.tiles import Shares, Tile
-from cropyield_cli.variables import RAIN, TEMPERATURES
+from cropyield_cli.variables import TEMPERATURES
 
 KEPT_BYTES = 300e6
 Reading = tuple[Days, int]
@@ -47,21 +45,6 @@ class KeptYears:
         return year
 
 
-@dataclass
-class _Sums:
-    """A year that has been summed up to a day of its window."""
-
-    day: int
-    totals: Reals
-    complete: Reals
-    """(period, region) the days that had both temperatures and rain."""
-    ground: Reals
-    """As `point_kernels.add_water` takes it."""
-
-    def copy(self) -> Self:
-        return type(self)(self.day, self.totals.copy(), self.complete.copy(), self.ground.copy())
-
-
 class Points:
     """Computes the pieces of one run, season and set of measures, and remembers what they have in common."""
 
@@ -73,17 +56,15 @@ class Points:
         self._sites = sites[np.searchsorted(sites.region, self._regions).clip(max=len(sites.region) - 1)]
         self._has_site = self._sites.region == self._regions
         self._probed = np.concatenate([tile.shares.region[tile.probes] for tile in tiles])
-        lat = np.radians(self._sites.lat)
-        self._ground = np.array([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2)])
         self._known_days: dict[tuple[int, int], SeasonDays] = {}
-        self._seen: dict[tuple[int, int, int], _Sums] = {}
+        self._seen: dict[tuple[int, int, int], PointSums] = {}
 
     @classmethod
     def of(cls, spec: PieceSpec, kept: KeptYears) -> Self | None:
         """None unless each region is one place, with all its weather."""
         if spec.run.feed.grids or spec.run.separate_rain or spec.forecast or not (tiles := tiles_of(spec.run.feed)):
             return None
-        are_points = all(it.whole.all() and (it.shares.weight == 1).all() for it in tiles)
+        are_points = all(it.is_of_points for it in tiles)
         return cls(spec, tiles, kept) if are_points else None
 
     def piece(self, spec: PieceSpec, overran: bool = False) -> Piece:
@@ -100,7 +81,7 @@ class Points:
         days = self._days(weather, window)
         if days.stop.max() > window.days and not overran:
             return self.piece(spec, overran=True)
-        self._add(sums, weather, window, days)
+        sums.add(weather, self._measures, window, days.begin, days.end)
 
         swapped, held = sums.totals[SWAPPED], self._measures.covered_by
         complete = sums.totals[held[0]] if held[0] == held[1] else sums.complete
@@ -134,13 +115,11 @@ class Points:
             self._known_days[key] = self._season.days(lambda: weather, self._regions, window)
         return self._known_days[key]
 
-    def _empty_sums(self, window: Window) -> _Sums:
-        shape = len(self._season.periods.labels), len(self._regions)
+    def _empty_sums(self, window: Window) -> PointSums:
         soil_starts = self._season.timing.opens(self._regions, window) - window.lead
-        ground = np.vstack([self._ground, soil_starts], dtype=np.float32)
-        return _Sums(0, np.zeros((self._measures.size, *shape), np.float32), np.zeros(shape, np.float32), ground)
+        return PointSums.empty(self._measures, len(self._season.periods.labels), self._sites.lat, soil_starts)
 
-    def _seen_part(self, window: Window) -> _Sums:
+    def _seen_part(self, window: Window) -> PointSums:
         """The days that every completion of a year shares: up to the date, or to a gap. An onset needs all its days."""
         if (key := (window.year, window.days, window.seen_until)) not in self._seen:
             sums, own = self._empty_sums(window), self._read(window.dates)[0]
@@ -148,7 +127,8 @@ class Points:
                 held = [own[name] for name, series in self._run.feed.series.items() if series.files]
                 gaps = np.isnan(sum(held)) @ self._has_site
                 shared = slice(0, np.append(gaps | (window.dates > window.seen_until), True).argmax())
-                self._add(sums, self._completed(window, own, shared), window, self._days(own, window))
+                days = self._days(own, window)
+                sums.add(self._completed(window, own, shared), self._measures, window, days.begin, days.end)
             self._seen[key] = sums
         return self._seen[key]
 
@@ -159,20 +139,6 @@ class Points:
             own = _cut(self._read(window.dates)[0], days)
             spliced = {name: np.concatenate([own[name][:seen], values[seen:]]) for name, values in spare.items()}
         return bridged(spliced, spare.copy, is_past, self._measures)
-
-    def _add(self, sums: _Sums, weather: Days, window: Window, days: SeasonDays) -> None:
-        measures, (tmin, tmax) = self._measures, map(weather.__getitem__, TEMPERATURES)
-        rain = weather[RAIN] if RAIN in weather else np.full_like(tmin, np.nan)
-        when, scratch = (sums.day - window.lead, days.begin, days.end), point_kernels.new_scratch(len(tmin))
-        heat_and_rain = sums.totals[: measures.groups[RAIN].stop]
-        point_kernels.add_heat_and_rain(tmin, tmax, rain, *when, *measures.heat, heat_and_rain, sums.complete, scratch)
-        if WATER in measures.groups:
-            water, hot = sums.totals[measures.groups[WATER]], np.float32(measures.dry_heat_above)
-            point_kernels.add_water(tmin, tmax, rain, *when, window.sun[sums.day :], sums.ground, hot, water, scratch)
-        for name in measures.further:
-            values = weather[name] if name in weather else getattr(derived, name)(weather)
-            point_kernels.add_plain(values, *when, sums.totals[measures.groups[name]])
-        sums.day += len(tmin)
 
 
 def _cut(weather: Days, days: slice) -> Days:

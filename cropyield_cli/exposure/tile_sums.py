@@ -14,6 +14,7 @@ from cropyield_cli.exposure.formulas import CAPACITY
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
 from cropyield_cli.exposure.measures import HEAT, WATER, Measures
 from cropyield_cli.exposure.periods import PeriodSums, SeasonPlan
+from cropyield_cli.exposure.point_sums import PointSums
 from cropyield_cli.exposure.read.reader import TileReader
 from cropyield_cli.exposure.read.sources import Feed, Locations, Run
 from cropyield_cli.exposure.seasons import Window
@@ -81,43 +82,86 @@ class TilePart(NamedTuple):
     impossible: int
 
 
-class TileSums:
-    """A tile's (row, day, slot) weighted sums under one variant, up to a `day` of its window."""
+@dataclass
+class _CellSums:
+    """A tile's (row, day, slot) weighted sums, up to a `day` of its window."""
 
-    def __init__(self, tile: Tile, measures: Measures, variant: Variant) -> None:
-        self._tile, self._measures, self._variant, self.day = tile, measures, variant, 0
-        self.values = np.zeros((measures.size, variant.window.days, len(tile.regions)), np.float32)
+    day: int
+    totals: Reals
+    ground: Reals
+    """As `kernels.add_water` takes it."""
+
+    @classmethod
+    def empty(cls, measures: Measures, days: int, tile: Tile) -> Self:
         lat = np.radians(tile.shares.lat[: None if WATER in measures.groups else 0])
-        self._ground: Reals = np.stack([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2)])
-        self._soil_starts = variant.season.timing.opens(tile.regions, variant.window)
+        ground = np.stack([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2)])
+        return cls(0, np.zeros((measures.size, days, len(tile.regions)), np.float32), ground)
 
     def copy(self) -> Self:
-        other = copy.copy(self)
-        other.values, other._ground = self.values.copy(), self._ground.copy()
-        return other
+        return type(self)(self.day, self.totals.copy(), self.ground.copy())
 
-    def add(self, weather: Days) -> None:
-        """The next days."""
-        tile, measures, window = self._tile, self._measures, self._variant.window
-        days, first = slice(self.day, self.day + len(weather[TMIN])), self.day - window.lead
-        for transform in self._variant.transforms:
-            weather = transform.apply(weather, window.dates[days], tile.regions[tile.slot])
+    def add(self, weather: Days, measures: Measures, window: Window, tile: Tile, opens: Indices) -> None:
+        """The next days. Each region's soil is spun up for as long before the day on which its season `opens`."""
         tmin, tmax, weight, starts = weather[TMIN], weather[TMAX], tile.shares.weight, tile.starts
+        days, first = slice(self.day, self.day + len(tmin)), self.day - window.lead
 
         def into(group: str) -> tuple[Reals, int]:
-            return self.values[measures.groups[group]], first
+            return self.totals[measures.groups[group]], first
 
         if WATER in measures.groups and RAIN in weather:
             rain, hot = weather[RAIN], np.float32(measures.dry_heat_above)
-            if days.start < self._soil_starts.max():
-                rain = np.where(np.arange(days.start, days.stop)[:, None] < self._soil_starts[tile.slot], np.nan, rain)
-            kernels.add_water(tmin, tmax, rain, window.sun[days], weight, starts, self._ground, hot, *into(WATER))
+            if days.start < opens.max():
+                rain = np.where(np.arange(days.start, days.stop)[:, None] < opens[tile.slot], np.nan, rain)
+            kernels.add_water(tmin, tmax, rain, window.sun[days], weight, starts, self.ground, hot, *into(WATER))
         if first >= 0:
             kernels.add_heat(tmin, tmax, weight, starts, *measures.heat, *into(HEAT), kernels.new_scratch())
             for name in (*[RAIN] * (RAIN in weather), *measures.further):
                 values = weather[name] if name in weather else getattr(derived, name)(weather)
                 kernels.add_plain(values, weight, starts, *into(name))
         self.day = days.stop
+
+
+class TileSums:
+    """A tile's days under one variant.
+
+    Regions of one cell would leave most lanes of the cells' kernels idle, so they are summed as points whose periods
+    are days.
+    """
+
+    def __init__(self, tile: Tile, measures: Measures, variant: Variant) -> None:
+        self._tile, self._measures, self._variant, window = tile, measures, variant, variant.window
+        self._opens = variant.season.timing.opens(tile.regions, window)
+        self._sums = (
+            PointSums.empty(measures, window.days, tile.shares.lat, self._opens - window.lead)
+            if tile.is_of_points
+            else _CellSums.empty(measures, window.days, tile)
+        )
+
+    @property
+    def day(self) -> int:
+        """The next one of the window."""
+        return self._sums.day
+
+    @property
+    def values(self) -> Reals:
+        """(row, day, slot)"""
+        return self._sums.totals
+
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        other._sums = self._sums.copy()
+        return other
+
+    def add(self, weather: Days) -> None:
+        """The next days."""
+        tile, window = self._tile, self._variant.window
+        for transform in self._variant.transforms:
+            weather = transform.apply(weather, window.dates[self.day :][: len(weather[TMIN])], tile.regions[tile.slot])
+        if isinstance(self._sums, PointSums):
+            each_day = np.arange(window.days + 1, dtype=np.int32)[:, None].repeat(len(tile.slot), axis=1)
+            self._sums.add(weather, self._measures, window, each_day[:-1], each_day[1:])
+        else:
+            self._sums.add(weather, self._measures, window, tile, self._opens)
 
     def part(self, probes: Probes, impossible: int) -> TilePart:
         tile, variant = self._tile, self._variant

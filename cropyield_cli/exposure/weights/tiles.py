@@ -41,6 +41,11 @@ class Tile:
     """The entries that belong to the sample for the histogram."""
 
     @cached_property
+    def is_of_points(self) -> bool:
+        """Whether each of its regions is one place."""
+        return bool(len(self.slot) == len(self.regions) and self.whole.all() and (self.shares.weight == 1).all())
+
+    @cached_property
     def slot(self) -> Indices:
         return np.repeat(np.arange(len(self.regions)), np.diff(self.starts))
 

@@ -4,8 +4,13 @@ Weather is (day, region), with NaN for missing, and its first day is `start`, co
 `begin` and `end` are. Each kernel adds to `totals`, which is (row, period, region), in the rows of `kernels.py`.
 """
 
-import numpy as np
+from dataclasses import dataclass
+from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
+from cropyield_cli.exposure import derived
 from cropyield_cli.exposure.formulas import (
     CAPACITY,
     HALF,
@@ -19,7 +24,7 @@ from cropyield_cli.exposure.formulas import (
     per_amplitude,
     share_above,
 )
-from cropyield_cli.exposure.kernels import Indices, Reals
+from cropyield_cli.exposure.kernels import Days, Indices, Reals
 from cropyield_cli.exposure.lanes import (
     WIDTH,
     Lanes,
@@ -33,11 +38,53 @@ from cropyield_cli.exposure.lanes import (
     vectorised,
     where,
 )
+from cropyield_cli.exposure.measures import WATER, Measures
+from cropyield_cli.exposure.seasons import Window
+from cropyield_cli.variables import RAIN, TMAX, TMIN
 
 SCRATCH_ROWS = 6
 
 
-def new_scratch(days: int) -> Reals:
+@dataclass
+class PointSums:
+    """Some places' year, summed up to a `day` of its window."""
+
+    day: int
+    totals: Reals
+    """(row, period, region)"""
+    complete: Reals
+    """(period, region) the days that had both temperatures and rain."""
+    ground: Reals
+    """As `_add_water` takes it."""
+
+    @classmethod
+    def empty(cls, measures: Measures, periods: int, lat: Reals, soil_starts: Indices) -> Self:
+        """`lat` is in degrees, and `soil_starts` are counted as the periods are."""
+        lat = np.radians(lat)
+        ground = np.array([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2), soil_starts], np.float32)
+        totals = np.zeros((measures.size + 1, periods, len(lat)), np.float32)
+        return cls(0, totals[:-1], totals[-1], ground)
+
+    def copy(self) -> Self:
+        return type(self)(self.day, self.totals.copy(), self.complete.copy(), self.ground.copy())
+
+    def add(self, weather: Days, measures: Measures, window: Window, *bounds: NDArray[Any]) -> None:
+        """The next days. `bounds` are the periods' `begin` and `end`."""
+        tmin, tmax, (begin, end) = weather[TMIN], weather[TMAX], bounds
+        rain = weather[RAIN] if RAIN in weather else np.full_like(tmin, np.nan)
+        when, scratch = (self.day - window.lead, begin, end), _new_scratch(len(tmin))
+        heat_and_rain = self.totals[: measures.groups[RAIN].stop]
+        _add_heat_and_rain(tmin, tmax, rain, *when, *measures.heat, heat_and_rain, self.complete, scratch)
+        if WATER in measures.groups:
+            water, hot = self.totals[measures.groups[WATER]], np.float32(measures.dry_heat_above)
+            _add_water(tmin, tmax, rain, *when, window.sun[self.day :], self.ground, hot, water, scratch)
+        for name in measures.further:
+            values = weather[name] if name in weather else getattr(derived, name)(weather)
+            _add_plain(values, *when, self.totals[measures.groups[name]])
+        self.day += len(tmin)
+
+
+def _new_scratch(days: int) -> Reals:
     """(day, row × lane), on a boundary of the processor's cache lines."""
     values = np.empty((days * SCRATCH_ROWS + 1) * WIDTH, np.float32)
     return values[-values.ctypes.data // 4 % WIDTH :][: days * SCRATCH_ROWS * WIDTH].reshape(days, SCRATCH_ROWS * WIDTH)
@@ -79,7 +126,7 @@ def _inside(first: Lanes, stop: Lanes, day: int) -> Lanes:
 
 
 @vectorised
-def add_heat_and_rain(
+def _add_heat_and_rain(
     tmin: Reals,
     tmax: Reals,
     rain: Reals,
@@ -135,7 +182,7 @@ def add_heat_and_rain(
 
 
 @vectorised
-def add_plain(weather: Reals, start: int, begin: Indices, end: Indices, totals: Reals) -> None:
+def _add_plain(weather: Reals, start: int, begin: Indices, end: Indices, totals: Reals) -> None:
     for left in range(0, weather.shape[1], WIDTH):
         for period in range(len(begin)):
             first, stop, earliest, latest = _period(begin[period], end[period], left, start, len(weather))
@@ -149,7 +196,7 @@ def add_plain(weather: Reals, start: int, begin: Indices, end: Indices, totals: 
 
 
 @vectorised
-def add_water(
+def _add_water(
     tmin: Reals,
     tmax: Reals,
     rain: Reals,
