@@ -1,13 +1,13 @@
-"""Bias adjustment of climate models' runs: the passes that train it, the transform, and the table of biases.
+"""Bias adjustment of climate models and forecasts: the passes that train it, the transform, and the table of biases.
 
 Training reads one variable of one member at a time, so memory does not grow with the members. It keeps only the
 mappings, which are small, in the cache that workers share.
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -58,28 +58,29 @@ class DailySample:
     variable: str
     dates: Indices
     regions: int
+    as_means: bool
+    """Whether its values reach the kernels as their regions' means, and not cell by cell."""
 
     @classmethod
-    def of(cls, run: Run, variable: str, dates: Indices, regions: int) -> Self:
+    def of(cls, run: Run, variable: str, dates: Indices, regions: int, as_means: bool = False) -> Self:
         """Holding no more of the run than it reads: small enough to send to a worker."""
         rain = run.separate_rain if variable == RAIN else None
         feed = replace(rain or run.feed, series={variable: series_of(run)[variable].only(dates)})
-        return cls(replace(run, feed=feed, separate_rain=rain and feed), variable, dates, regions)
+        return cls(replace(run, feed=feed, separate_rain=None), variable, dates, regions, as_means or bool(rain))
 
     @cached_property
     def key(self) -> str:
         days = hashlib.sha256(self.run.feed.series[self.variable].dates.tobytes()).hexdigest()
-        return digest([__version__, self.variable, self.regions, days, self.run.fingerprints()])
+        return digest([__version__, self.variable, self.regions, self.as_means, days, self.run.fingerprints()])
 
     def histograms(self) -> Reals:
         """(month, region, bin, 2), of the values that the kernels would be given."""
         feed, name, month = self.run.feed, self.variable, month_of(self.dates)
         counted = (*_bins(name), np.zeros((12, self.regions, BINS, 2), np.float32))
-        if self.run.separate_rain:  # such rain reaches the kernels as its regions' means
+        if self.as_means:
             regions, ones = np.arange(self.regions), np.ones(self.regions, np.float32)
-            for days in np.array_split(np.arange(len(month)), len(month) // 366 + 1):
-                means = Pass(self.run, Measures(), self.regions, 1).region_means(feed, self.dates[days])[name][1]
-                quantile_mapping.count(means, month[days], regions, ones, *counted)
+            for dates, means in self._region_means():
+                quantile_mapping.count(means, month_of(dates), regions, ones, *counted)
             return counted[-1]
         locations = feed.series[name].locations(self.dates)
         for tile in tiles_of(feed):
@@ -90,13 +91,36 @@ class DailySample:
                 )
         return counted[-1]
 
+    def dates_with_data(self) -> Indices:
+        return np.concatenate([dates[np.isfinite(means).any(axis=1)] for dates, means in self._region_means()])
+
+    def _region_means(self) -> Iterator[tuple[Indices, Reals]]:
+        """About a year of dates at a time, with their (day, region) means."""
+        reading = Pass(self.run, Measures(), self.regions, 1)
+        for dates in np.array_split(self.dates, len(self.dates) // 366 + 1):
+            yield dates, reading.region_means(self.run.feed, dates)[self.variable][1]
+
+
+@dataclass(frozen=True)
+class PooledSample:
+    """The days of several members that share one climate, as those of an ensemble forecast do."""
+
+    samples: tuple[DailySample, ...]
+
+    @property
+    def key(self) -> str:
+        return digest([it.key for it in self.samples])
+
+    def histograms(self) -> Reals:
+        return reduce(np.add, (it.histograms() for it in self.samples))
+
 
 @dataclass(frozen=True)
 class Training:
     """One variable of one member: what its mappings are made from, and where they are kept."""
 
     observed: DailySample
-    periods: tuple[DailySample, ...]
+    periods: tuple[DailySample | PooledSample, ...]
     """The history, then each part of the future."""
     folder: Path
 

@@ -1,13 +1,41 @@
-"""The completion of a season that was cut at a date: another year's weather bridges its gaps."""
+"""The completion of a season that was cut at a date, by a forecast, and by another year's weather."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cropyield_cli.exposure.kernels import Days
+from cropyield_cli.exposure.kernels import Days, Indices
 from cropyield_cli.exposure.measures import HEAT, SEEN, Measures
+from cropyield_cli.exposure.read.sources import Feed, Run
+from cropyield_cli.exposure.transforms import Transform
 from cropyield_cli.variables import CORE, RAIN, TMAX, TMIN
+
+RegionMeans = Callable[[Feed | None, Indices], Days]
+"""As `Pass.region_means`."""
+
+
+@dataclass(frozen=True, eq=False)
+class ForecastMember:
+    """One run of a seasonal forecast. Where it has days after those seen, its regions' means stand for every cell."""
+
+    run: Run
+    adjustment: Transform | None = None
+
+    def means(self, dates: Indices, means_of: RegionMeans) -> Days:
+        """In the form that `means_of` gives."""
+        means = means_of(self.run.feed, dates) | means_of(self.run.separate_rain, dates)
+        if self.adjustment:
+            raw = {name: values[1] for name, values in means.items()}
+            for name, values in self.adjustment.apply(raw, dates, np.arange(next(iter(raw.values())).shape[1])).items():
+                means[name][1] = values
+        return means
+
+    def key(self, dates: Indices) -> list[Any]:
+        """Equal keys mean equal weather on these dates."""
+        return [self.run.only(dates).fingerprints(), self.adjustment and self.adjustment.key]
 
 
 def bridged(weather: Days, spare: Callable[[], Days], is_past: NDArray[np.bool_], measures: Measures) -> Days:

@@ -1,6 +1,5 @@
 """Seasons that start when the weather allows: with the warmth of spring, or with the rains."""
 
-from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,7 @@ from cropyield_cli.exposure.seasons import (
     MOST_LACKING,
     NO_START,
     YEAR,
-    Bounds,
+    Spans,
     Timing,
     Window,
     month_number,
@@ -26,6 +25,8 @@ from cropyield_cli.variables import RAIN, TEMPERATURES
 
 WET_DAY = 1.0
 """mm. A day with less belongs to a dry spell."""
+TIE = 1e-4
+"""mm. Readings in tenths often tie with a threshold, and rounding must not decide then."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,9 @@ class Onset(Timing):
     trailing: int
     """The days that are judged together."""
 
-    def bounds(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Bounds:
-        first = self._starts(weather, regions, window)
-        return first, np.where(first == NO_START, NO_START, first + self.days)
-
-    @abstractmethod
-    def _starts(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Indices: ...
+    def _starting(self, first: Indices, forced: NDArray[np.bool_] | None = None) -> Spans:
+        stop = np.where(first == NO_START, NO_START, first + self.days)
+        return Spans(first, stop, np.zeros(len(first), bool) if forced is None else forced)
 
     def _months(self) -> tuple[Indices, Indices, int]:
         return month_number(self._opening), np.full(len(self.opening), 12), _most_months(self.days)
@@ -65,17 +63,20 @@ class TemperatureOnset(Onset):
     def _stop(self, window: Window, overrun: bool) -> Indices:
         return self._closes(window).max() + overrun * (self.days - 1)
 
-    def _starts(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Indices:
+    def spans(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Spans:
         opens, closes = self.opens(regions, window), of_regions(self._closes(window), regions)
         tmin, tmax = map(weather().__getitem__, TEMPERATURES)
         first = np.full(len(regions), NO_START)
         _find_warmth(tmin, tmax, self.threshold, self.trailing, opens, closes, first, np.zeros(1, _SEARCH))
-        return first
+        return self._starting(first)
 
 
 @dataclass(frozen=True)
 class RainOnset(Onset):
-    """The first wet day of the first days that bring enough rain, and that no dry spell follows (Sivakumar 1988)."""
+    """The first wet day of the first days that bring enough rain, and that no dry spell follows (Sivakumar 1988).
+
+    A year in which the rains fail starts on its best attempt, since leaving it out would leave out the droughts.
+    """
 
     amount: float
     """mm"""
@@ -86,10 +87,10 @@ class RainOnset(Onset):
         closes = window.place(window.year * YEAR + self._opening).max() + RAIN_SEARCH_DAYS
         return closes + self.trailing + max(FALSE_START_DAYS, overrun * self.days)
 
-    def _starts(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Indices:
-        first = self.opens(regions, window)
-        _find_rains(weather()[RAIN], self.amount, self.trailing, self.dry_spell, first)
-        return first
+    def spans(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Spans:
+        first, forced = self.opens(regions, window), np.zeros(len(regions), bool)
+        _find_rains(weather()[RAIN], self.amount, self.trailing, self.dry_spell, first, forced)
+        return self._starting(first, forced)
 
     def _months(self) -> tuple[Indices, Indices, int]:
         first, reach, longest = super()._months()
@@ -116,8 +117,8 @@ class HeldOnset(Onset):
     def _stop(self, window: Window, overrun: bool) -> Indices:
         return self._all_starts(window).max() + self.days
 
-    def _starts(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Indices:
-        return self._all_starts(window)[regions]
+    def spans(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Spans:
+        return self._starting(self._all_starts(window)[regions])
 
     def months(self) -> list[int]:
         return self.onset.months()
@@ -180,24 +181,37 @@ def _find_warmth(
 
 
 @vectorised
-def _find_rains(rain: Reals, amount: float, trailing: int, dry_spell: int, first: Indices) -> None:
-    """Turns `first` from each search's opening into its onset. A day without data brings no rain, and is not dry."""
+def _find_rains(
+    rain: Reals, amount: float, trailing: int, dry_spell: int, first: Indices, forced: NDArray[np.bool_]
+) -> None:
+    """Turns `first` from each search's opening into its onset. A day without data brings no rain, and is not dry.
+
+    Attempts rank by their rain, up to the `amount`, and then by the shortness of the dry spell that follows.
+    """
     for region in range(len(first)):
         opens, first[region] = first[region], NO_START
+        best, most_rain, least_dry, stop = NO_START, 0.0, len(rain), opens
         for begin in range(opens, min(opens + RAIN_SEARCH_DAYS, len(rain) - trailing - FALSE_START_DAYS + 1)):
-            total, wet, stop = 0.0, begin, begin + trailing + FALSE_START_DAYS
+            total, wet, stop = 0.0, NO_START, begin + trailing + FALSE_START_DAYS
             for day in range(begin + trailing - 1, begin - 1, -1):
                 fallen = 0.0 if np.isnan(rain[day, region]) else rain[day, region]
-                total, wet = total + fallen, day if fallen >= WET_DAY - 1e-4 else wet
-            if total < amount - 1e-4:
+                total, wet = total + fallen, day if fallen >= WET_DAY - TIE else wet
+            if total < amount - TIE:
+                if wet != NO_START and total > most_rain + TIE:
+                    best, most_rain = wet, total
                 continue
-            dry, longest, lacking = 0, 0, 0
-            for day in range(opens, stop):
-                if np.isnan(rain[day, region]):
-                    lacking += 1
-                elif day > wet:
-                    dry = dry + 1 if rain[day, region] < WET_DAY - 1e-4 else 0
+            wet = begin if wet == NO_START else wet
+            dry, longest = 0, 0
+            for day in range(wet + 1, stop):
+                if not np.isnan(rain[day, region]):
+                    dry = dry + 1 if rain[day, region] < WET_DAY - TIE else 0
                     longest = max(longest, dry)
-            if longest < dry_spell:
-                first[region] = wet if lacking <= MOST_LACKING else NO_START
+            if longest < least_dry:
+                best, most_rain, least_dry = wet, amount, longest
+            if least_dry < dry_spell:
                 break
+        lacking = 0
+        for day in range(opens, stop):
+            lacking += np.isnan(rain[day, region])
+        if best != NO_START and lacking <= MOST_LACKING:
+            first[region], forced[region] = best, least_dry >= dry_spell

@@ -57,6 +57,8 @@ class Tally:
     """Each year, with the regions that lack a period."""
     no_onset: list[tuple[int, NDArray[np.bool_]]] = field(default_factory=list)
     """Each year, with the regions whose season did not start, though its time is over."""
+    forced_onset: list[tuple[int, NDArray[np.bool_]]] = field(default_factory=list)
+    """Each year, with the regions whose season starts on its best attempt at an onset."""
     impossible: list[tuple[int, int]] = field(default_factory=list)
     """Each year, with the number of values that were taken as missing because they cannot be."""
 
@@ -72,6 +74,7 @@ class Tally:
         self.covered += (columns["coverage"] * held).sum(axis=(0, 1))
         self.incomplete += zip(years, missing.any(axis=1), strict=True)
         self.no_onset += zip(years, (stack.kept & is_over & (stack.days == 0)).any(axis=1), strict=True)
+        self.forced_onset += zip(years, (it.forced for it in stack.pieces), strict=True)
         self.impossible += zip(years, (int(it.impossible) for it in stack.pieces), strict=True)
 
     def include(self, other: "Tally") -> None:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cropyield_cli.exposure.formulas import ONE, TINY, ZERO, larger, smaller
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
@@ -102,8 +103,8 @@ class SeasonPlan:
 
     def days(self, weather: Callable[[], Days], regions: Indices, window: Window) -> "SeasonDays":
         """`weather` gives the regions' days after the spin-up, should the start depend on them."""
-        first, stop = self.timing.bounds(weather, regions, window)
-        return SeasonDays(first, stop, *self.periods.bounds(first, stop, window))
+        spans = self.timing.spans(weather, regions, window)
+        return SeasonDays(*spans, *self.periods.bounds(spans.first, spans.stop, window))
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,11 @@ class SeasonDays:
 
     first: Indices
     stop: Indices
-    """The day after the last. Both are NO_START for a season that is missing."""
+    forced: NDArray[np.bool_]
+    """These three are as in `Spans`."""
     begin: Indices
     end: Indices
-    """(period, region) the same for each period."""
+    """(period, region) the first day of each period, and the one after its last."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cropyield_cli import __version__
 from cropyield_cli.exposure import kernels
+from cropyield_cli.exposure.completion import ForecastMember
 from cropyield_cli.exposure.engine import Pass, YearSums
 from cropyield_cli.exposure.measures import WATER, Measures
 from cropyield_cli.exposure.periods import PeriodSums, SeasonDays, SeasonPlan
@@ -40,7 +41,7 @@ class PieceSpec:
     seen_until: int = 0
     years_back: int = 0
     """These three are as in `Window`."""
-    forecast: Run | None = None
+    forecast: ForecastMember | None = None
     probed: bool = False
     """The piece is to hold a sampled histogram."""
 
@@ -79,7 +80,7 @@ class PieceSpec:
         days = [hashlib.sha256(window.read.tobytes()).hexdigest(), min(self.run.last, int(window.dates[-1]))]
         settings = repr((window, self.season, self.measures, self.regions, self.probed))
         files = [self.run.only(window.touched).fingerprints()]
-        files += [self.forecast.only(window.dates).fingerprints()] if self.forecast else []
+        files += self.forecast.key(window.dates) if self.forecast else []
         return self.folder / f"{digest([__version__, settings, days, files, [it.key for it in self.transforms]])}.npz"
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,15 @@ SOLAR_MM = 0.408 * 24 * 60 * 0.0820
 """The solar constant, as the water that it would evaporate in a day (FAO paper 56, equations 20 and 21)."""
 Bounds = tuple[NDArray[Any], NDArray[Any]]
 """The first day, and the one after the last, counted from the end of a window's spin-up."""
+
+
+class Spans(NamedTuple):
+    """Some regions' seasons, as `Bounds` counts days. Both are NO_START for a season that is missing."""
+
+    first: Indices
+    stop: Indices
+    forced: NDArray[np.bool_]
+    """No day met the rule for an onset, so the season starts on the one that came closest."""
 
 
 def _sun(day_of_year: Indices) -> Reals:
@@ -155,8 +164,8 @@ class Timing(ABC):
         return [*dict.fromkeys(month % 12 + 1 for month in touched), *[13] * bool(longest > 12)]
 
     @abstractmethod
-    def bounds(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Bounds:
-        """Each region's season, from its days after the spin-up if need be; NO_START twice where it has none."""
+    def spans(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Spans:
+        """Each region's season, from its days after the spin-up if need be."""
 
     @abstractmethod
     def _stop(self, window: Window, overrun: bool) -> Indices | int:
@@ -191,9 +200,9 @@ class FixedDates(Timing):
     def is_shared(self) -> bool:
         return len(self.end) == 1
 
-    def bounds(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Bounds:
-        first = self.opens(regions, window)
-        return first, np.maximum(of_regions(self._stops(window), regions), first + 1)
+    def spans(self, weather: Callable[[], Days], regions: Indices, window: Window) -> Spans:
+        first, stop = self.opens(regions, window), of_regions(self._stops(window), regions)
+        return Spans(first, np.maximum(stop, first + 1), np.zeros(len(first), bool))
 
     def _stops(self, window: Window) -> Indices:
         return window.place(window.year * YEAR + self._end + 1)

@@ -62,7 +62,7 @@ def _finish_observed(planner: Planner, draft: Draft, observed: TablePlan, tally:
 
 
 def _write_findings(planner: Planner, draft: Draft, observed: TablePlan, tally: Tally) -> None:
-    """Lists the regions and seasons that have no exposure, and the values that were impossible."""
+    """Lists the regions and seasons that have no exposure or no onset, and the values that were impossible."""
     source, regions, findings = planner.step.weather, planner.runs.weights.regions, Findings()
     sources = (source, planner.job.study.weather[source].precip_from)
     off = {it: why for (name, why), own in planner.runs.weights.left_out.items() if name in sources for it in own}
@@ -74,6 +74,10 @@ def _write_findings(planner: Planner, draft: Draft, observed: TablePlan, tally: 
     for year, lacking in tally.no_onset:
         for region in compress(regions, lacking & (tally.periods_held > 0)):
             findings.count("the season's onset never came, or lies in a gap", region=region, year=year, warn=advice)
+    for year, forced in tally.forced_onset:
+        for region in compress(regions, forced):
+            reason = "the rains never met the rule for an onset, so the season starts on the day that came closest"
+            findings.count(reason, region=region, year=year, warn="If that is common, loosen `exposure.season`.")
     for year, count in tally.impossible:
         findings.count("impossible values, taken as missing", count, year=year)
     if findings:  # or pandas is not needed

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ import numpy as np
 from cropyield_cli.artifacts import exposure as artifacts
 from cropyield_cli.artifacts import ingested
 from cropyield_cli.datasets.grids.calendars import number, text
+from cropyield_cli.exposure.completion import ForecastMember
+from cropyield_cli.exposure.hindcasts import SeasonalForecast
 from cropyield_cli.exposure.measures import SEEN, measures_of
 from cropyield_cli.exposure.onsets import Onset, RainOnset, TemperatureOnset
 from cropyield_cli.exposure.periods import SeasonPlan, periods_of
@@ -103,7 +106,9 @@ class Planner:
         years, study = observed.members[""], self.job.study
         last = observed.specs[0].run.last
         recent = [it for it in sorted(incomplete) if _has_begun(years[it]) and years[it].window.dates[-1] > last - YEAR]
-        forecast = self.runs.members(study.outlook.weather, None) if study.outlook.weather else {}
+        forecast = None
+        if study.outlook.weather and recent:
+            forecast = SeasonalForecast.of(self.runs.members(study.outlook.weather, None), years, recent[-1], self.job)
         tables = [self._completed(artifacts.outlook(self.step.weather), years, dict.fromkeys(recent, last), forecast)]
         for year in (it for it in recent[-1:] if years[it].window.dates[-1] > last):
             window = years[year].window
@@ -139,7 +144,7 @@ class Planner:
         artifact: str,
         years: Years,
         seen_until: dict[int, int],
-        forecast: Mapping[str, Run] | None = None,
+        forecast: SeasonalForecast | None = None,
         any_years: bool = False,
     ) -> TablePlan:
         """Seasons cut at a date, and each completed by the nearest whole years: earlier ones, unless `any_years`."""
@@ -150,12 +155,13 @@ class Planner:
             cut = replace(years[year], measures=measures, seen_until=min(last, years[year].run.last), probed=False)
             others = [it for it in whole if it < year or (any_years and it > year)]
             nearest = sorted(others, key=lambda it: abs(it - year))[:MOST_PAST_YEARS]
-            named: list[tuple[str, int, Run | None]] = [(str(it), it, None) for it in nearest]
+            named: list[tuple[str, int, ForecastMember | None]] = [(str(it), it, None) for it in nearest]
             if forecast and nearest:
-                named = [(name, nearest[at % len(nearest)], run) for at, (name, run) in enumerate(forecast.items())]
-            for name, other, run in named:
-                members.setdefault(name, {})[year] = replace(cut, years_back=year - other, forecast=run)
-        facts = {"as_of": {str(year): text(last) for year, last in seen_until.items()}}
+                named = [(name, other, it) for (name, it), other in zip(forecast.members.items(), cycle(nearest))]
+            for name, other, member in named:
+                members.setdefault(name, {})[year] = replace(cut, years_back=year - other, forecast=member)
+        facts: dict[str, Any] = {"as_of": {str(year): text(last) for year, last in seen_until.items()}}
+        facts |= {"hindcast_years": forecast.hindcast_years} if forecast else {}
         return TablePlan(artifact, dict(sorted(members.items())), facts, years)
 
     def _within(self, spec: PieceSpec, month_and_day: str) -> int:

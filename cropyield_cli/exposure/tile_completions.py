@@ -10,12 +10,12 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from cropyield_cli.exposure.completion import bridged
+from cropyield_cli.exposure.completion import RegionMeans, bridged
 from cropyield_cli.exposure.kernels import Days
 from cropyield_cli.exposure.measures import Measures
 from cropyield_cli.exposure.read.reader import TileReader
 from cropyield_cli.exposure.read.sources import Run
-from cropyield_cli.exposure.tile_sums import ReadPlan, RegionMeans, TilePart, TileSums, Variant, batches_of
+from cropyield_cli.exposure.tile_sums import ReadPlan, TilePart, TileSums, Variant, batches_of
 from cropyield_cli.exposure.weights.tiles import Tile
 
 Void = dict[str, NDArray[np.bool_]]
@@ -42,8 +42,7 @@ class CompletedYear:
             alike = list(group)
             cuts = np.searchsorted(dates, [it.window.seen_until for it in alike], "right").tolist()
             later, forecast = dates * (np.arange(len(dates)) >= min(cuts)), alike[0].forecast
-            feeds = (forecast.feed, forecast.separate_rain) if forecast else ()
-            foretold = {name: it for feed in feeds for name, it in means_of(feed, later).items()}
+            foretold = forecast.means(later, means_of) if forecast else {}
             spare = ReadPlan.of(run, alike[0].window.spare, means_of)
             self._members.append(_Member(spare, ReadPlan({}, foretold), cuts))
         self._cuts = {cut for it in self._members for cut in it.cuts}

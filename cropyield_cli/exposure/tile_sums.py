@@ -1,7 +1,7 @@
 """One tile's year: its cells are read in batches of days, transformed, and summed to its regions' days."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -10,13 +10,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cropyield_cli.exposure import derived, kernels
+from cropyield_cli.exposure.completion import ForecastMember, RegionMeans
 from cropyield_cli.exposure.formulas import CAPACITY
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
 from cropyield_cli.exposure.measures import HEAT, WATER, Measures
 from cropyield_cli.exposure.periods import PeriodSums, SeasonPlan
 from cropyield_cli.exposure.point_sums import PointSums
 from cropyield_cli.exposure.read.reader import TileReader
-from cropyield_cli.exposure.read.sources import Feed, Locations, Run
+from cropyield_cli.exposure.read.sources import Locations, Run
 from cropyield_cli.exposure.seasons import Window
 from cropyield_cli.exposure.transforms import Transform
 from cropyield_cli.exposure.weights.tiles import Tile
@@ -27,8 +28,6 @@ BATCH_VALUES = 2**18
 """Of one variable, decoded at a time: few enough to stay in the processor's cache."""
 Probes = dict[int, Reals]
 """By region, tmin and tmax on each day at one of its cells."""
-RegionMeans = Callable[[Feed | None, Indices], Days]
-"""As `Pass.region_means`."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,7 @@ class Variant:
     transforms: Sequence[Transform] = ()
     probed: bool = False
     """Whether a sample of cells' temperatures is wanted."""
-    forecast: Run | None = None
-    """Where it has days after those seen, its regions' means stand for every cell."""
+    forecast: ForecastMember | None = None
 
 
 def batches_of(tile: Tile, *edges: int) -> list[slice]:

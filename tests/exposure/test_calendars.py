@@ -85,22 +85,48 @@ def test_the_rains_begin_with_the_first_start_that_is_not_false(tmp_path):
         "false": 25 * on("2001-03-30", "2001-04-20") + 12 * on("2001-05-01") + 8 * on("2001-05-02") + 2 * showers,
         # The same storm a day later leaves only 9 dry days.
         "true": 25 * on("2001-04-21") + 12 * on("2001-05-01") + 2 * showers,
-        "drizzle": 6.5 * between("2001-01-01", "2002-12-31"),
+        "dry": 0.5 * between("2001-01-01", "2002-12-31"),
         "gap": np.where(between("2001-04-05", "2001-04-12"), np.nan, 30 * on("2001-05-01") + 2 * showers),
     }
     weather = write_table(tmp_path, DATES, steady(25, np.column_stack(list(rain.values()))), list(rain))
     table = exposure(study(tmp_path, weather, dict.fromkeys(rain, NORTH), RAINS))
-    assert table.groupby("region").days.sum().to_dict() == {"drizzle": 0, "false": 120, "gap": 0, "true": 120}
+    assert table.groupby("region").days.sum().to_dict() == {"dry": 0, "false": 120, "gap": 0, "true": 120}
     assert first_dates(table.query("days > 0")) == {("false", 2001): "2001-05-01", ("true", 2001): "2001-04-21"}
     # To 28 August: six showers in each of May, June and July, and five in August.
     assert table.query("region == 'false'").precip.sum() == 20 + 2 * 23
 
 
-def test_a_season_whose_onset_never_came_is_named(tmp_path, caplog):
-    rain = np.where(DATES.year == 2002, 2.0, 8.0) + DATES.day % 2
-    file = study(tmp_path, write_table(tmp_path, DATES, steady(25, np.c_[rain])), {"a": NORTH}, RAINS, (2001, 2002))
-    assert exposure(file, "observed.excluded")[["region", "year"]].to_numpy().tolist() == [["a", 2002]]
-    assert "onset never came" in caplog.text
+def test_a_year_in_which_the_rains_fail_starts_on_its_best_attempt_and_is_named(tmp_path, caplog):
+    def showers(first, every):
+        return on(*pd.date_range(first, periods=3, freq=f"{every}D").strftime("%F"))
+
+    rain = {
+        # Dry spells of 33, 11 and 14 days follow the three storms.
+        "false": 25 * on("2001-04-10", "2001-06-01", "2001-08-01")
+        + 2 * (showers("2001-06-13", 12) + showers("2001-08-16", 15)),
+        "light": 9 * on("2001-05-01", "2001-06-10", "2001-06-12") + 15 * on("2001-07-20"),
+        "storm": 19 * showers("2001-05-01", 5) + 20 * on("2001-08-05"),
+        "gap": np.where(between("2001-09-01", "2001-09-10"), np.nan, 9 * (on("2001-05-01") | (DATES.year > 2001))),
+        "good": 8.0 + DATES.day % 2,
+    }
+    weather = write_table(tmp_path, DATES, steady(25, np.column_stack(list(rain.values()))), list(rain))
+    file = study(tmp_path, weather | {"accept": ["precip"]}, dict.fromkeys(rain, NORTH), RAINS, (2001, 2002))
+    starts = {
+        region: day for (region, _), day in first_dates(exposure(file).query("days > 0 and year == 2001")).items()
+    }
+    assert starts == {"false": "2001-06-01", "light": "2001-06-10", "storm": "2001-08-05", "good": "2001-04-01"}
+    named = exposure(file, "observed.excluded").query("year == 2001").groupby("reason").region.agg(sorted)
+    assert named.filter(like="came closest").item() == ["false", "light", "storm"]
+    assert named.filter(like="never came").item() == ["gap"]
+    assert "never met the rule" in caplog.text
+
+
+def test_a_drier_scenario_loses_no_season_to_failed_rains(tmp_path):
+    rain = 25.0 * (DATES.day_of_year % 5 == 0)
+    scenarios = {"dry": {"precip_pct": -40, "season": "shifting"}}
+    weather = write_table(tmp_path, DATES, steady(25, np.c_[rain]))
+    file = study(tmp_path, weather, {"a": NORTH}, RAINS, scenarios=scenarios)
+    assert exposure(file, "scenarios/dry/observed").precip.sum() == pytest.approx(24 * 15)
 
 
 @pytest.mark.parametrize(("rains", "start"), [("11-15", "2001-11-15"), ("09-05", "2002-09-05")])

@@ -5,7 +5,18 @@ import pandas as pd
 import pytest
 
 from cropyield_cli.store.draft import read_stamp
-from tests.exposure.studies import GROWING, exposure, numbers, random_weather, steady, study, write_grid, write_table
+from tests.exposure.studies import (
+    GROWING,
+    JULY,
+    exposure,
+    numbers,
+    random_weather,
+    steady,
+    study,
+    write_grid,
+    write_table,
+)
+from tests.running import run_study
 
 DATES = pd.date_range("2001-01-01", "2004-12-31")
 REGIONS = {"a": (0, 0, 1, 1), "b": (1, 0, 2, 1)}
@@ -77,6 +88,59 @@ def test_a_forecast_s_members_complete_the_season_as_far_as_they_reach(tmp_path)
     outlook = exposure(file, "observed.outlook").set_index("member")
     assert outlook.precip.to_dict() == {"dry": 16, "wet": 16 + 15 * 5}
     assert outlook.dd_10.tolist() == [16 * 10 + 15 * 20] * 2
+
+
+def outlook_from(folder, kind, first_year, warming=0, wetting=1, season=JULY, hindcasts_end="07-31"):
+    """From a simulated forecast, started each 11 July, whose members are other years of the observed weather.
+
+    Its last member has no hindcasts.
+    """
+    dates = pd.date_range("1985-01-01", "2004-12-31")
+    weather = {name: values[:, 0] for name, values in random_weather(dates, (1,)).items()}
+    known, day = dates <= "2004-07-10", dates.strftime("%m-%d")
+    if kind == "table":
+        observed = write_table(folder, dates[known], {name: it[known, None] for name, it in weather.items()})
+    else:
+        cells = {name: it[known, None, None] for name, it in weather.items()}
+        observed = write_grid(folder / "grid", [0.25, 0.75], [0.5], cells, numbers(dates[known]))
+    members = []
+    for member in range(4):
+        table = pd.DataFrame({name: np.roll(it, 1461 * (member + 1)) for name, it in weather.items()})
+        table = table.assign(member=f"m{member}", region="a", date=dates, precip=table.precip * wetting)
+        table[["tmin", "tmax"]] += warming
+        is_hindcast = (dates.year >= first_year) & (day <= hindcasts_end) & (member < 3)
+        members.append(table[(day >= "07-11") & (is_hindcast | (dates.year == 2004))])
+    pd.concat(members).to_csv(folder / "forecast.csv", index=False)
+    units = {"temperature": "C", "precip": "mm"}
+    forecast = {"dataset": "table", "path": "forecast.csv", "columns": {"member": "member"}, "units": units}
+    sources, outlook = {"observed": observed, "seasonal": forecast}, {"weather": "seasonal"}
+    file = study(folder, sources, {"a": REGIONS["a"]}, season, (1985, 2004), outlook=outlook)
+    path = run_study(file, "exposure") / "exposure/observed.outlook.parquet"
+    return pd.read_parquet(path), read_stamp(path)
+
+
+@pytest.mark.parametrize("kind", ["table", "grid"])
+def test_a_forecast_s_bias_is_removed_by_its_hindcasts(tmp_path, kind):
+    true, _ = outlook_from(tmp_path / "true", kind, 2004)
+    adjusted, stamp = outlook_from(tmp_path / "adjusted", kind, 1985, warming=3, wetting=2)
+    assert stamp["hindcast_years"] == list(range(1985, 2004))
+    # The bias would add 63 degree days, and about 70 mm.
+    assert adjusted.dd_10.tolist() == pytest.approx(true.dd_10.tolist(), abs=3)
+    assert adjusted.precip.tolist() == pytest.approx(true.precip.tolist(), rel=0.08)
+
+
+def test_a_few_hindcasts_adjust_nothing(tmp_path):
+    true, _ = outlook_from(tmp_path / "true", "table", 2004)
+    warm, stamp = outlook_from(tmp_path / "warm", "table", 2000, warming=3)
+    assert (warm.temperature - true.temperature).tolist() == pytest.approx([3 * 21 / 31] * 4, abs=1e-3)
+    assert stamp["hindcast_years"] == []
+
+
+def test_past_years_supply_the_months_that_have_no_hindcasts(tmp_path, caplog):
+    table, _ = outlook_from(tmp_path, "table", 1985, warming=9, season={"start": "07-01", "end": "08-31"})
+    observed = exposure(tmp_path / "study.yaml").query("month == 8 and 2000 <= year < 2004")
+    assert table.query("month == 8").dd_10.tolist() == pytest.approx(observed.dd_10.tolist()[::-1], rel=1e-5)
+    assert "no hindcasts of August" in caplog.text
 
 
 @pytest.mark.parametrize(("validation", "expected"), [({}, 2.5), ({"rolling": {"from": 2003}, "as_of": ["07-15"]}, 2)])

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from cropyield_cli.artifacts import exposure
 from cropyield_cli.artifacts.report import WORKBOOK
 from cropyield_cli.report.blocks import Answer, Block, Figure, File
 from cropyield_cli.report.figures import outlook as figures
@@ -72,6 +73,8 @@ def _answer(results: Results) -> Answer:
     if total["reported_share"] > 0:
         text += f" Yields already reported, for {total['reported_share']:.0%} of the area, count as known."
     text += "".join(f" {capitalised(it)}." for it in results.fits[model].stamp("outlook_totals")["warnings"])
+    if under_way and results.study.outlook.weather:
+        text += f" The rest of the season is taken from {_completion(results, model)}."
     if under_way:
         text += track_record.so_far(results, model, list(latest(results, "dates")["as_of"]), total["as_of"])
     return Answer(number, f"The expected {results.crop_yield} in {total['year']} ({results.unit})", text, interval)
@@ -115,6 +118,14 @@ def _causes(drivers: pd.DataFrame) -> Iterator[str]:
         yield f"The largest influence{'s so far are' if len(named) > 1 else ' so far is'} {joined(named)}."
 
 
+def _completion(results: Results, model: str) -> str:
+    if not (source := results.study.outlook.weather) or latest(results, "totals")["as_of"].isna().all():
+        return "each past year's weather in turn"
+    years = results.stamp(exposure.outlook(results.study.weather_of(model))).get("hindcast_years")
+    how = f"adjusted by its hindcasts of {years[0]} to {years[-1]}" if years else "with any bias that it has"
+    return f"each member of the forecast `{source}`, {how}"
+
+
 def _tables(results: Results, model: str) -> dict[str, TableBlock]:
     """By the name of their sheet."""
     stamp, totals = results.fits[model].stamp("outlook_totals"), stacked(results.outlooks)
@@ -137,8 +148,7 @@ def _tables(results: Results, model: str) -> dict[str, TableBlock]:
     columns |= {"used_share": ("Area covered", ".0%")} if (totals["used_share"] < 0.995).any() else {}
     caption = (
         f"The outlook in total, with regions weighted {stamp['weighting']}. A season under way is completed with "
-        + (f"each member of {it}." if (it := results.study.outlook.weather) else "each past year's weather in turn.")
-        + " The chance of a poor harvest is that of a yield more than 10% below the trend."
+        f"{_completion(results, model)}. The chance of a poor harvest is that of a yield more than 10% below the trend."
     )
     regions = results.of_model(model, "outlook").join(results.regions[["name", "group"]], on="region")
     groups, regions = map(results.with_group_names, (results.of_model(model, "outlook_groups"), regions))
