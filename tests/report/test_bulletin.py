@@ -44,6 +44,19 @@ def test_the_report_opens_with_the_bulletin_and_its_sheets_keep_text_as_text(tmp
     assert book["Notes"]["A"][-1].value == "All data are simulated."
 
 
+@pytest.mark.parametrize(("first", "said"), [(2001, "adjusted by its hindcasts of 2001 to 2013"), (2014, "any bias")])
+def test_the_bulletin_says_whether_a_seasonal_forecast_was_adjusted(tmp_path, first, said):
+    table = {"dataset": "table", "units": {"temperature": "C", "precip": "mm"}}
+    sources = {"observed": table | {"path": "weather.parquet"}, "seasonal": table | {"path": "forecast.parquet"}}
+    study = write_table_study(tmp_path, 6, (2001, 2014), scenarios={}, weather=sources, outlook={"weather": "seasonal"})
+    pd.read_csv(tmp_path / "yields.csv").query("year < 2014").to_csv(tmp_path / "yields.csv", index=False)
+    weather = pd.read_parquet(tmp_path / "weather.parquet")
+    dates = pd.to_datetime(weather["date"])
+    weather[dates <= "2014-07-31"].to_parquet(tmp_path / "weather.parquet")
+    weather[dates.dt.month.between(8, 10) & (dates.dt.year >= first)].to_parquet(tmp_path / "forecast.parquet")
+    assert said in (run_study(study) / "report/index.html").read_text(encoding="utf-8")
+
+
 def test_with_no_harvest_to_forecast_the_findings_lead_with_the_track_record(tmp_path):
     validation = {"rolling": {"from": 2011}, "as_of": ["08-01"]}
     output = run_study(write_table_study(tmp_path, 3, (2001, 2013), scenarios={}, validation=validation))

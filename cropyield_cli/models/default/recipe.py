@@ -53,7 +53,7 @@ class Recipe:
         Quantity("soil_water", "day at capacity", Kind.WATER, False, 1),
         Quantity("soil_water^2", "(day at capacity)²", Kind.WATER, True, 6),
     )
-    predictor_prior: float = 3.0
+    predictor_prior: float = 6.0
     hardly_varies: float = 0.1
     """The share of its `least_spread` below which a quantity is left out."""
     alike_climates: float = 1.0
