@@ -24,7 +24,20 @@ from cropyield_cli.exposure.formulas import (
     share_above,
     smaller,
 )
-from cropyield_cli.exposure.lanes import WIDTH, Lanes, formula, least, load, most, same, store, total, vectorised, where
+from cropyield_cli.exposure.lanes import (
+    WIDTH,
+    Lanes,
+    aligned_rows,
+    formula,
+    least,
+    load,
+    most,
+    same,
+    store,
+    total,
+    vectorised,
+    where,
+)
 
 Reals = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -37,7 +50,7 @@ FAR = Real(999)
 
 def new_scratch() -> Reals:
     """For a block's lower and higher temperatures, `per_amplitude` and weights."""
-    return np.empty((4, BLOCK), np.float32)
+    return aligned_rows(4, BLOCK)
 
 
 @vectorised

@@ -8,10 +8,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
+from numpy.typing import NDArray
 
 from cropyield_cli.compiled import kernel
 
@@ -23,6 +25,12 @@ _INDEX = ir.IntType(32)
 vectorised = kernel(allocates=False, fastmath={"reassoc", "contract", "nsz"})  # NaN keeps its meaning
 formula = kernel(allocates=False, fastmath={"contract", "nsz"}, no_cpython_wrapper=True, forceinline=True)
 """For a function that only kernels call."""
+
+
+def aligned_rows(rows: int, length: int) -> NDArray[np.float32]:
+    """An empty array that starts on a cache line, so that no vector in it straddles two."""
+    values = np.empty(rows * length + WIDTH, np.float32)
+    return values[-values.ctypes.data // 4 % WIDTH :][: rows * length].reshape(rows, length)
 
 
 class _Vector(types.Type):

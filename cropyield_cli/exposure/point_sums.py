@@ -28,6 +28,7 @@ from cropyield_cli.exposure.kernels import Days, Indices, Reals
 from cropyield_cli.exposure.lanes import (
     WIDTH,
     Lanes,
+    aligned_rows,
     formula,
     least,
     load,
@@ -72,7 +73,7 @@ class PointSums:
         """The next days. `bounds` are the periods' `begin` and `end`."""
         tmin, tmax, (begin, end) = weather[TMIN], weather[TMAX], bounds
         rain = weather[RAIN] if RAIN in weather else np.full_like(tmin, np.nan)
-        when, scratch = (self.day - window.lead, begin, end), _new_scratch(len(tmin))
+        when, scratch = (self.day - window.lead, begin, end), aligned_rows(len(tmin), SCRATCH_ROWS * WIDTH)
         heat_and_rain = self.totals[: measures.groups[RAIN].stop]
         _add_heat_and_rain(tmin, tmax, rain, *when, *measures.heat, heat_and_rain, self.complete, scratch)
         if WATER in measures.groups:
@@ -82,12 +83,6 @@ class PointSums:
             values = weather[name] if name in weather else getattr(derived, name)(weather)
             _add_plain(values, *when, self.totals[measures.groups[name]])
         self.day += len(tmin)
-
-
-def _new_scratch(days: int) -> Reals:
-    """(day, row × lane), on a boundary of the processor's cache lines."""
-    values = np.empty((days * SCRATCH_ROWS + 1) * WIDTH, np.float32)
-    return values[-values.ctypes.data // 4 % WIDTH :][: days * SCRATCH_ROWS * WIDTH].reshape(days, SCRATCH_ROWS * WIDTH)
 
 
 @formula
