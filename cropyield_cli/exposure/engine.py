@@ -76,7 +76,9 @@ class Pass:
             batches = batches_of(tile, 0, len(dates))
             for days, weather in zip(batches, plan.read(tile, TileReader(feed, tile.shares), batches), strict=True):
                 for name, values in weather.items():
-                    kernels.add_plain(values, tile.shares.weight, tile.starts, sums[name], days.start)
+                    batch = np.zeros((2, len(values), len(tile.regions)), np.float32)
+                    kernels.add_plain(values, tile.shares.weight, tile.starts, batch)
+                    sums[name][:, days] = batch
             return sums
 
         totals = {name: np.zeros((2, len(dates), self.regions), np.float32) for name in plan.in_cells}

@@ -1,8 +1,8 @@
 """Cells' days to regions' days: each cell is measured, weighted and added to its region.
 
 An entry is one cell's part in one region. Entries are sorted by region, and region k has those from `starts[k]` to
-`starts[k + 1]`. Weather is (day, entry), with NaN for missing. Each kernel adds to `sums`, which is (row, day, region),
-from its day `first` on; row 0 is the weight that had data.
+`starts[k + 1]`. Weather is (day, entry), with NaN for missing. Each kernel adds to `sums`, which is (row, day, region);
+row 0 is the weight that had data.
 """
 
 import numpy as np
@@ -63,7 +63,6 @@ def add_heat(
     sides: Reals,
     lowest_edge: int,
     sums: Reals,
-    first: int,
     scratch: Reals,
 ) -> None:
     """Rows: weight, swapped weight, mean temperature, degree days for each threshold, then any bins.
@@ -74,7 +73,7 @@ def add_heat(
     for day in range(len(tmin)):
         for region in range(len(starts) - 1):
             for begin in range(starts[region], starts[region + 1], BLOCK):
-                end, step = min(begin + BLOCK, starts[region + 1]), first + day
+                end = min(begin + BLOCK, starts[region + 1])
                 present = swapped = warmth = same(0)
                 for entry in range(begin, end, WIDTH):
                     night, noon = load(tmin[day], entry, end), load(tmax[day], entry, end)
@@ -85,17 +84,17 @@ def add_heat(
                     inverse = where(own > ZERO, per_amplitude(low, high), ZERO)
                     for row, values in enumerate((low, high, inverse, own)):
                         store(scratch[row], entry - begin, entry - begin + WIDTH, values)
-                sums[0, step, region] += total(present)
-                sums[1, step, region] += total(swapped)
-                sums[2, step, region] += HALF * total(warmth)
+                sums[0, day, region] += total(present)
+                sums[1, day, region] += total(swapped)
+                sums[2, day, region] += HALF * total(warmth)
                 for row in range(len(thresholds)):
                     excess = same(0)
                     for place in range(0, end - begin, WIDTH):
                         low, high, inverse, own = _held(scratch, place)
                         excess += own * degree_days(low, high, inverse, thresholds[row], sides[row])
-                    sums[3 + row, step, region] += total(excess)
+                    sums[3 + row, day, region] += total(excess)
                 if len(bins):
-                    _add_bins(scratch, end - begin, total(present), lowest_edge, bins[:, step, region])
+                    _add_bins(scratch, end - begin, total(present), lowest_edge, bins[:, day, region])
 
 
 @formula
@@ -141,7 +140,7 @@ def _held(scratch: Reals, place: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
 
 
 @vectorised
-def add_plain(weather: Reals, weight: Reals, starts: Indices, sums: Reals, first: int) -> None:
+def add_plain(weather: Reals, weight: Reals, starts: Indices, sums: Reals) -> None:
     """Rows: weight, and the variable as it is."""
     for day in range(len(weather)):
         for region in range(len(starts) - 1):
@@ -151,8 +150,8 @@ def add_plain(weather: Reals, weight: Reals, starts: Indices, sums: Reals, first
                 value, own = load(weather[day], entry, end), load(weight, entry, end)
                 present += where(value == value, own, ZERO)
                 amount += where(value == value, own * value, ZERO)
-            sums[0, first + day, region] += total(present)
-            sums[1, first + day, region] += total(amount)
+            sums[0, day, region] += total(present)
+            sums[1, day, region] += total(amount)
 
 
 @vectorised
@@ -166,16 +165,15 @@ def add_water(
     ground: Reals,
     hot: Real,
     sums: Reals,
-    first: int,
 ) -> None:
-    """Rows: weight, soil water, deficit, surplus, dry heat, demand. Days before day 0 only spin the soil up.
+    """Rows: weight, soil water, deficit, surplus, dry heat, demand. With empty `sums`, it only spins the soil up.
 
     `ground` holds each entry's sine and cosine of latitude, and the water in its soil, which is carried on. Where
     anything is missing, the soil stays as it was.
     """
-    sine, cosine, soils = ground[0], ground[1], ground[2]
+    sine, cosine, soils, is_summed = ground[0], ground[1], ground[2], sums.size > 0
     for day in range(len(tmin)):
-        step, height, swing = first + day, sun[day, 0], sun[day, 1]
+        height, swing = sun[day, 0], sun[day, 1]
         for region in range(len(starts) - 1):
             present = water = deficit = surplus = dry_heat = demanded = same(0)
             end = starts[region + 1]
@@ -186,7 +184,7 @@ def add_water(
                 demand = evaporation(low, high, load(sine, entry, end) * height, load(cosine, entry, end) * swing)
                 soil, unmet, spilt = bucket(before, fallen, demand)
                 store(soils, entry, end, where(own > ZERO, soil, before))
-                if step >= 0:
+                if is_summed:
                     share = soil * (ONE / CAPACITY)
                     present += own
                     water += own * share
@@ -194,6 +192,6 @@ def add_water(
                     surplus += own * spilt
                     dry_heat += own * (ONE - share) * degree_days(low, high, per_amplitude(low, high), hot, ONE)
                     demanded += own * demand
-            if step >= 0:
+            if is_summed:
                 for row, lanes in enumerate((present, water, deficit, surplus, dry_heat, demanded)):
-                    sums[row, step, region] += total(lanes)
+                    sums[row, day, region] += total(lanes)

@@ -131,18 +131,25 @@ class PeriodSums(SeasonDays):
     first_swap: Indices
 
     @classmethod
+    def empty(cls, days: SeasonDays, measures: Measures) -> Self:
+        totals, tallies = (np.zeros((rows, *days.begin.shape), np.float32) for rows in (measures.size, len(TALLIES)))
+        return cls(**vars(days), totals=totals, tallies=tallies, first_swap=np.zeros(len(days.first), np.int64))
+
+    @classmethod
     def of(cls, sums: Reals, regions: Indices, window: Window, season: SeasonPlan, measures: Measures) -> Self:
-        """From (row, day, region) weighted sums, which may hold no days."""
-        days = season.days(partial(_daily_means, sums, measures), regions, window)
-        shape = days.begin.shape
-        totals, tallies = np.zeros((measures.size, *shape), np.float32), np.zeros((len(TALLIES), *shape), np.float32)
+        """From a window's (row, day, region) weighted sums, which may hold no days."""
+        periods = cls.empty(season.days(partial(_daily_means, sums, measures), regions, window), measures)
+        periods.add(sums, 0, measures)
+        return periods
+
+    def add(self, sums: Reals, first: int, measures: Measures) -> None:
+        """(row, day, region) weighted sums, from the day `first` on."""
+        swapped_before = self.tallies[SWAPPED_DAYS].any(axis=0)
         groups = np.array([*(rows.start for rows in measures.groups.values()), measures.size])
-        scratch = np.empty((2, len(regions)), np.float32)
-        _add_days(sums, groups, *measures.covered_by, days.begin, days.end, totals, tallies, scratch)
-        first_swap = np.zeros(len(regions), np.int64)
-        if len(swapping := np.flatnonzero(tallies[SWAPPED_DAYS].any(axis=0))):
-            first_swap[swapping] = (sums[SWAPPED][:, swapping] > 0).argmax(axis=0)
-        return cls(**vars(days), totals=totals, tallies=tallies, first_swap=first_swap)
+        scratch, bounds = np.empty((2, len(self.first)), np.float32), (self.begin - first, self.end - first)
+        _add_days(sums, groups, *measures.covered_by, *bounds, self.totals, self.tallies, scratch)
+        if len(swapping := np.flatnonzero(self.tallies[SWAPPED_DAYS].any(axis=0) & ~swapped_before)):
+            self.first_swap[swapping] = first + (sums[SWAPPED][:, swapping] > 0).argmax(axis=0)
 
     def take_in(self, other: "PeriodSums", regions: Indices, own: Indices | slice = slice(None)) -> None:
         for field in fields(self):
@@ -174,7 +181,7 @@ def _add_days(
         for region in range(regions):
             if begin[period, region] < end[period, region]:
                 earliest, latest = min(earliest, int(begin[period, region])), max(latest, int(end[period, region]))
-        for day in range(earliest, min(latest, sums.shape[1])):
+        for day in range(max(earliest, 0), min(latest, sums.shape[1])):
             today = np.int32(day)
             for region in range(regions):
                 inside[region] = ONE if (begin[period, region] <= today) & (today < end[period, region]) else ZERO

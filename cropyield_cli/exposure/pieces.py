@@ -136,5 +136,5 @@ def sampled_histogram(probes: Probes, sums: SeasonDays) -> NDArray[np.float64]:
         # All their days pass as the entries of one region on one day.
         tmin, tmax = np.ascontiguousarray(np.concatenate(whole, axis=1)[:, None])
         entries, none = (np.ones(tmin.size, np.float32), np.array([0, tmin.size])), np.empty(0, np.float32)
-        kernels.add_heat(tmin, tmax, *entries, none, none, SAMPLED.edges.start, in_bins, 0, kernels.new_scratch())
+        kernels.add_heat(tmin, tmax, *entries, none, none, SAMPLED.edges.start, in_bins, kernels.new_scratch())
     return np.append(in_bins[SAMPLED.bins].astype(np.float64), len(whole))

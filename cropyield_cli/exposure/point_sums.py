@@ -46,6 +46,15 @@ from cropyield_cli.variables import RAIN, TMAX, TMIN
 SCRATCH_ROWS = 6
 
 
+def new_ground(lat: Reals, soil_starts: Indices) -> Reals:
+    """(row, place) the sine and cosine of latitude, the water in the soil, and the day from which that is followed.
+
+    `lat` is in degrees, and days are counted from the end of the spin-up.
+    """
+    lat = np.radians(lat)
+    return np.array([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2), soil_starts], np.float32)
+
+
 @dataclass
 class PointSums:
     """Some places' year, summed up to a `day` of its window."""
@@ -56,15 +65,11 @@ class PointSums:
     complete: Reals
     """(period, region) the days that had both temperatures and rain."""
     ground: Reals
-    """As `_add_water` takes it."""
 
     @classmethod
     def empty(cls, measures: Measures, periods: int, lat: Reals, soil_starts: Indices) -> Self:
-        """`lat` is in degrees, and `soil_starts` are counted as the periods are."""
-        lat = np.radians(lat)
-        ground = np.array([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2), soil_starts], np.float32)
         totals = np.zeros((measures.size + 1, periods, len(lat)), np.float32)
-        return cls(0, totals[:-1], totals[-1], ground)
+        return cls(0, totals[:-1], totals[-1], new_ground(lat, soil_starts))
 
     def copy(self) -> Self:
         return type(self)(self.day, self.totals.copy(), self.complete.copy(), self.ground.copy())

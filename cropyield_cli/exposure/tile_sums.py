@@ -1,4 +1,4 @@
-"""One tile's year: its cells are read in batches of days, transformed, and summed to its regions' days."""
+"""One tile's year: its cells are read in batches of days, transformed, and summed to its regions' periods."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -9,20 +9,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cropyield_cli.exposure import derived, kernels
 from cropyield_cli.exposure.completion import ForecastMember, RegionMeans
-from cropyield_cli.exposure.formulas import CAPACITY
 from cropyield_cli.exposure.kernels import Days, Indices, Reals
-from cropyield_cli.exposure.measures import HEAT, WATER, Measures
+from cropyield_cli.exposure.measures import Measures
 from cropyield_cli.exposure.periods import PeriodSums, SeasonPlan
-from cropyield_cli.exposure.point_sums import PointSums
 from cropyield_cli.exposure.read.reader import TileReader
 from cropyield_cli.exposure.read.sources import Locations, Run
+from cropyield_cli.exposure.region_days import RegionDays
 from cropyield_cli.exposure.seasons import Window
 from cropyield_cli.exposure.transforms import Transform
 from cropyield_cli.exposure.weights.tiles import Tile
 from cropyield_cli.threads import in_order
-from cropyield_cli.variables import RAIN, TEMPERATURES, TMAX, TMIN
+from cropyield_cli.variables import RAIN, TEMPERATURES, TMIN
 
 BATCH_VALUES = 2**18
 """Of one variable, decoded at a time: few enough to stay in the processor's cache."""
@@ -80,91 +78,53 @@ class TilePart(NamedTuple):
     impossible: int
 
 
-@dataclass
-class _CellSums:
-    """A tile's (row, day, slot) weighted sums, up to a `day` of its window."""
-
-    day: int
-    totals: Reals
-    ground: Reals
-    """As `kernels.add_water` takes it."""
-
-    @classmethod
-    def empty(cls, measures: Measures, days: int, tile: Tile) -> Self:
-        lat = np.radians(tile.shares.lat[: None if WATER in measures.groups else 0])
-        ground = np.stack([np.sin(lat), np.cos(lat), np.full_like(lat, CAPACITY / 2)])
-        return cls(0, np.zeros((measures.size, days, len(tile.regions)), np.float32), ground)
-
-    def copy(self) -> Self:
-        return type(self)(self.day, self.totals.copy(), self.ground.copy())
-
-    def add(self, weather: Days, measures: Measures, window: Window, tile: Tile, opens: Indices) -> None:
-        """The next days. Each region's soil is spun up for as long before the day on which its season `opens`."""
-        tmin, tmax, weight, starts = weather[TMIN], weather[TMAX], tile.shares.weight, tile.starts
-        days, first = slice(self.day, self.day + len(tmin)), self.day - window.lead
-
-        def into(group: str) -> tuple[Reals, int]:
-            return self.totals[measures.groups[group]], first
-
-        if WATER in measures.groups and RAIN in weather:
-            rain, hot = weather[RAIN], np.float32(measures.dry_heat_above)
-            if days.start < opens.max():
-                rain = np.where(np.arange(days.start, days.stop)[:, None] < opens[tile.slot], np.nan, rain)
-            kernels.add_water(tmin, tmax, rain, window.sun[days], weight, starts, self.ground, hot, *into(WATER))
-        if first >= 0:
-            kernels.add_heat(tmin, tmax, weight, starts, *measures.heat, *into(HEAT), kernels.new_scratch())
-            for name in (*[RAIN] * (RAIN in weather), *measures.further):
-                values = weather[name] if name in weather else getattr(derived, name)(weather)
-                kernels.add_plain(values, weight, starts, *into(name))
-        self.day = days.stop
-
-
 class TileSums:
-    """A tile's days under one variant.
+    """A tile's year under one variant, up to the next `day` of its window.
 
-    Regions of one cell would leave most lanes of the cells' kernels idle, so they are summed as points whose periods
-    are days.
+    Days are added to their periods while they are in the processor's cache. They are kept only for the regions that
+    lie in other tiles too, or where the season is yet to be found in them.
     """
 
-    def __init__(self, tile: Tile, measures: Measures, variant: Variant) -> None:
-        self._tile, self._measures, self._variant, window = tile, measures, variant, variant.window
-        self._opens = variant.season.timing.opens(tile.regions, window)
-        self._sums = (
-            PointSums.empty(measures, window.days, tile.shares.lat, self._opens - window.lead)
-            if tile.is_of_points
-            else _CellSums.empty(measures, window.days, tile)
-        )
-
-    @property
-    def day(self) -> int:
-        """The next one of the window."""
-        return self._sums.day
-
-    @property
-    def values(self) -> Reals:
-        """(row, day, slot)"""
-        return self._sums.totals
+    def __init__(self, tile: Tile, measures: Measures, variant: Variant, rain_coverage: Reals | None = None) -> None:
+        """`rain_coverage` is (day, region), for rain that comes from other cells than the tile's."""
+        self._tile, self._measures, self._variant, self._rain_coverage = tile, measures, variant, rain_coverage
+        window, season = variant.window, variant.season
+        self.day = 0
+        self._region_days = RegionDays.of(tile, measures, window, season.timing.opens(tile.regions, window))
+        self._unfinished = np.empty((np.count_nonzero(~tile.whole), measures.size, window.days), np.float32)
+        self._all_days: list[Reals] = []
+        self._periods = None
+        if not season.timing.follows_weather:
+            self._periods = PeriodSums.empty(season.days(dict, tile.regions, window), measures)
 
     def copy(self) -> Self:
         other = copy.copy(self)
-        other._sums = self._sums.copy()
+        other._region_days, other._periods = self._region_days.copy(), copy.deepcopy(self._periods)
+        other._unfinished, other._all_days = self._unfinished.copy(), self._all_days.copy()
         return other
 
     def add(self, weather: Days) -> None:
         """The next days."""
-        tile, window = self._tile, self._variant.window
+        tile, window, days = self._tile, self._variant.window, slice(self.day, self.day + len(weather[TMIN]))
         for transform in self._variant.transforms:
-            weather = transform.apply(weather, window.dates[self.day :][: len(weather[TMIN])], tile.regions[tile.slot])
-        if isinstance(self._sums, PointSums):
-            each_day = np.arange(window.days + 1, dtype=np.int32)[:, None].repeat(len(tile.slot), axis=1)
-            self._sums.add(weather, self._measures, window, each_day[:-1], each_day[1:])
+            weather = transform.apply(weather, window.dates[days], tile.regions[tile.slot])
+        sums, self.day = self._region_days.sums(weather, days.start), days.stop
+        if (first := days.start - window.lead) < 0:
+            return
+        if self._rain_coverage is not None:
+            sums[self._measures.groups[RAIN]] *= self._rain_coverage[days][:, tile.regions]
+        self._unfinished[..., first : days.stop - window.lead] = sums.transpose(2, 0, 1)[~tile.whole]
+        if self._periods:
+            self._periods.add(sums, first, self._measures)
         else:
-            self._sums.add(weather, self._measures, window, tile, self._opens)
+            self._all_days.append(sums)
 
     def part(self, probes: Probes, impossible: int) -> TilePart:
         tile, variant = self._tile, self._variant
-        sums = PeriodSums.of(self.values, tile.regions, variant.window, variant.season, self._measures)
-        return TilePart(sums, np.moveaxis(self.values, -1, 0)[~tile.whole], probes, impossible)
+        sums = self._periods or PeriodSums.of(
+            np.concatenate(self._all_days, axis=1), tile.regions, variant.window, variant.season, self._measures
+        )
+        return TilePart(sums, self._unfinished, probes, impossible)
 
 
 class WholeYear:
@@ -176,7 +136,8 @@ class WholeYear:
 
     def parts(self, tile: Tile, reader: TileReader, read_ahead: bool) -> Iterator[TilePart]:
         window, impossible = self._window, reader.impossible
-        each = [TileSums(tile, self._measures, variant) for variant in self._variants]
+        rain_coverage = self._plan.by_region[RAIN][0] if RAIN in self._plan.by_region else None
+        each = [TileSums(tile, self._measures, variant, rain_coverage) for variant in self._variants]
         probed = tile.probes if any(it.probed for it in self._variants) else tile.probes[:0]
         sample = np.empty((2, window.days, len(probed)), np.float32)
         batches = batches_of(tile, 0, window.lead, len(window.dates))
@@ -189,7 +150,4 @@ class WholeYear:
                 sums.add(weather)
             del weather  # so that the next batch gets its memory, which is in the cache
         probes = dict(zip(tile.shares.region[probed].tolist(), np.moveaxis(sample, 2, 0), strict=True))
-        for sums in each:
-            if (rain := self._plan.by_region.get(RAIN)) is not None:  # its coverage is that of its own cells
-                sums.values[self._measures.groups[RAIN]] *= rain[0, window.lead :][:, tile.regions]
-            yield sums.part(probes, reader.impossible - impossible)
+        yield from (sums.part(probes, reader.impossible - impossible) for sums in each)

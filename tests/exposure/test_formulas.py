@@ -15,7 +15,7 @@ def one_day(tmin, tmax, thresholds):
     sums = np.zeros((3 + len(thresholds) + len(EDGES) + 1, 1, 1), np.float32)
     weather = np.float32([[[tmin]], [[tmax]]])
     entries, sides = (np.ones(1, np.float32), np.arange(2)), np.ones(len(thresholds), np.float32)
-    kernels.add_heat(*weather, *entries, np.float32(thresholds), sides, -5, sums, 0, kernels.new_scratch())
+    kernels.add_heat(*weather, *entries, np.float32(thresholds), sides, -5, sums, kernels.new_scratch())
     return sums[3 : 3 + len(thresholds)].ravel(), 24 * sums[3 + len(thresholds) :].ravel()
 
 
@@ -54,7 +54,7 @@ def test_a_region_s_bins_are_the_sum_of_its_cells(days):
     tmin, tmax = np.float32([(low, low + spread) for low, spread in days]).T.copy()
     sums, none = np.zeros((3 + len(EDGES) + 1, 1, 1), np.float32), np.empty(0, np.float32)
     entries = np.ones(len(days), np.float32), np.array([0, len(days)])
-    kernels.add_heat(tmin[None], tmax[None], *entries, none, none, -5, sums, 0, kernels.new_scratch())
+    kernels.add_heat(tmin[None], tmax[None], *entries, none, none, -5, sums, kernels.new_scratch())
     each = [one_day(low, high, [])[1] for low, high in zip(tmin, tmax, strict=True)]
     assert 24 * sums[3:].ravel() == pytest.approx(np.sum(each, axis=0), abs=1e-3)
     assert sums[3:].min() >= 0
