@@ -94,15 +94,18 @@ def truth_beside_estimates(job: Job) -> str:
     """Coefficients are compared for the models that have the true terms, and warming effects for all."""
     import pandas as pd
 
+    from cropyield_cli.artifacts.fits import SavedFit
+    from cropyield_cli.artifacts.projections import SUMMARY
+
     truth, rows = job.study.truth, []
     if truth is None:
         return "The study states no `truth` to compare with."
     for model in job.study.models:
-        fitted = read_table(job.store.path(f"fit/{model}/coefficients.parquet"))
-        if set(fitted["term"]) == set(truth.coefficients):
+        fitted = SavedFit(job.store, model).table("coefficients")
+        if set(fitted.get("term", [])) == set(truth.coefficients):
             for term, *estimated in fitted[["term", "estimate", "lower", "upper"]].itertuples(index=False):
                 rows.append(_row(model, term, "{:.3g}", truth.coefficients[term], *estimated))
-    summary = read_table(job.store.path("project/summary.parquet"))
+    summary = read_table(job.store.path(SUMMARY))
     columns = ["model", "scenario", "change_pct", "lower_pct", "upper_pct"]
     for model, scenario, *estimated in summary[columns].sort_values(columns[:2]).itertuples(index=False):
         if scenario in truth.change_pct:
