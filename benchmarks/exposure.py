@@ -10,7 +10,7 @@ import yaml
 
 from benchmarks.exposure_parts import accuracy, data
 from benchmarks.exposure_parts.floor import inflating_seconds
-from benchmarks.harness import CROPYIELD, REPEATS, Cost, Median, measure, print_table, python_peer, scratch
+from benchmarks.harness import CROPYIELD, REPEATS, Cost, Median, in_turns, measure, print_table, python_peer, scratch
 
 GROWING = {"season": {"start": "04-01", "end": "10-31"}}
 EDGES = range(-5, 44)
@@ -41,19 +41,19 @@ def regional_calendar() -> dict:
     return {"season": {"path": str(path.resolve())}}
 
 
-def ours(study: Path) -> Cost:
+def ours(study: Path) -> list[object]:
     measure([*CROPYIELD, "exposure", study])  # compiles the kernels and builds the weights
-    return measure([*CROPYIELD, "exposure", study, "--force"], REPEATS)
+    return [*CROPYIELD, "exposure", study, "--force"]
 
 
 def output(study: Path) -> Path:
     return study.parent / "out" / study.stem
 
 
-def peer(name: str, task: str, folder: Path, years: tuple[int, int]) -> Cost:
+def peer(name: str, task: str, folder: Path, years: tuple[int, int]) -> list[object]:
     python = python_peer(*PEERS[name])
     script = Path(data.__file__).with_name(f"{name}.py")
-    return measure([python, script, task, data.regions(), folder, scratch(f"exposure/{name}"), *years])
+    return [python, script, task, data.regions(), folder, scratch(f"exposure/{name}"), *years]
 
 
 def with_new_weights(study: Path) -> Median:
@@ -93,21 +93,26 @@ def main() -> None:
             "day", "metdata", [metdata], (three[0], three[0]), {"season": {"start": "4-1", "end": "4-1"}}
         ),
     }
-    costs = {name: ours(study) for name, study in studies.items()}
-    our_weights = with_new_weights(studies["one day"]) - costs["one day"].wall
     shutil.rmtree(scratch("exposure/with_aggfly"))
-    costs["aggfly, new weights"] = peer("with_aggfly", "weights", metdata, three)
-    costs["aggfly, cached weights"] = peer("with_aggfly", "weights", metdata, three)
-    costs["aggfly, months"] = peer("with_aggfly", "months", metdata, three)
-    costs["NumPy, new weights"] = peer("plain_numpy", "weights", metdata, three)
-    peer("plain_numpy", "weights", maca, data.MACA_YEARS)
-    for task, folder, years in (("months", metdata, three), ("bins", metdata, three), ("onset", maca, data.MACA_YEARS)):
-        costs[f"NumPy, {task}"] = peer("plain_numpy", task, folder, years)
+    once = {
+        "aggfly, new weights": peer("with_aggfly", "weights", metdata, three),
+        "aggfly, cached weights": peer("with_aggfly", "weights", metdata, three),
+        "NumPy, new weights": peer("plain_numpy", "weights", metdata, three),
+        "NumPy, MACA's weights": peer("plain_numpy", "weights", maca, data.MACA_YEARS),
+    }
+    repeated = {name: ours(study) for name, study in studies.items()} | {
+        "aggfly, months": peer("with_aggfly", "months", metdata, three),
+        "NumPy, months": peer("plain_numpy", "months", metdata, three),
+        "NumPy, bins": peer("plain_numpy", "bins", metdata, three),
+        "NumPy, onset": peer("plain_numpy", "onset", maca, data.MACA_YEARS),
+    }
+    costs = in_turns(once, 1) | in_turns(repeated)
+    our_weights = with_new_weights(studies["one day"]) - costs["one day"].wall
     check_peers(studies["months"], studies["onset"])
 
     print(
-        f"Simulated national weather and {data.REGIONS:,} regions; whole process. Unnamed rows are ours, as the median "
-        f"of {REPEATS} runs and their range. The peers are slow, and run once.\n"
+        f"Simulated national weather and {data.REGIONS:,} regions; whole process. Unnamed rows are ours. Times are "
+        f"medians of {REPEATS} runs, with their range; the peers' weights are built once.\n"
     )
     print_table(
         ["Run", "Wall, s", "CPU, s", "Peak, MB"],

@@ -6,7 +6,7 @@ import pandas as pd
 import yaml
 
 from benchmarks.exposure_parts import accuracy, era5
-from benchmarks.harness import CROPYIELD, REPEATS, Cost, measure, print_table, python_peer, scratch
+from benchmarks.harness import CROPYIELD, REPEATS, in_turns, measure, print_table, python_peer, scratch
 
 WORK = "exposure/aggfly-hourly"
 
@@ -25,9 +25,9 @@ def prepared(name: str, folder: Path, **settings: object) -> Path:
     return study
 
 
-def aggfly(task: str, folder: Path) -> Cost:
+def aggfly(task: str, folder: Path) -> list[object]:
     python, script = python_peer("aggfly", "aggfly==0.4.0"), Path(era5.__file__).with_name("aggfly_hourly.py")
-    return measure([python, script, task, era5.regions(), folder, scratch(WORK)])
+    return [python, script, task, era5.regions(), folder, scratch(WORK)]
 
 
 def check_peer() -> None:
@@ -44,19 +44,19 @@ def check_peer() -> None:
 
 def main() -> None:
     inputs = {"NetCDF": era5.netcdf(), "Zarr, daily maps": era5.zarr("maps"), "Zarr, long series": era5.zarr("series")}
-    aggfly("weights", inputs["NetCDF"])
+    measure(aggfly("weights", inputs["NetCDF"]))
     rows = []
     for name, folder in inputs.items():
         study = prepared(folder.name, folder)
-        ingest, ours = (measure([*CROPYIELD, it, study, "--force"], REPEATS) for it in ("ingest", "exposure"))
-        theirs = aggfly("months", folder)
+        commands = {it: [*CROPYIELD, it, study, "--force"] for it in ("ingest", "exposure")}
+        ingest, ours, theirs = in_turns(commands | {"aggfly": aggfly("months", folder)}).values()
         times = [f"{ingest.wall:.1f}", f"{ours.wall:.2f}", f"{ours.megabytes:.0f}", f"{theirs.wall:.1f}"]
         rows.append([name, *times, f"{theirs.wall / ours.wall:.1f} ({theirs.cpu / ours.cpu:.1f})"])
     check_peer()
     print(
         f"A simulated year of hourly temperature and rain on {era5.FIELD.lat.size} × {era5.FIELD.lon.size} cells, to "
-        f"monthly degree days and rain in {era5.REGIONS:,} regions. Whole process, weights cached. Ours are "
-        f"medians of {REPEATS} runs, with their range; aggfly runs once. Targets: 5 times, in 1,000 MB.\n"
+        f"monthly degree days and rain in {era5.REGIONS:,} regions. Whole process, weights cached. Times are "
+        f"medians of {REPEATS} runs, with their range. Targets: 5 times, in 1,000 MB.\n"
     )
     print_table(["Files", "Ingest, s", "Exposure, s", "Peak, MB", "aggfly, s", "Times as fast (by CPU)"], rows)
 

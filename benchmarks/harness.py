@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -57,8 +57,17 @@ class Cost:
 
 
 def measure(command: Sequence[object], repeats: int = 1) -> Cost:
-    wall, cpu, megabytes, outputs = zip(*(_run(command) for _ in range(repeats)), strict=True)
-    return Cost(Median(wall), Median(cpu), median(megabytes), list(outputs))
+    return in_turns({"": command}, repeats)[""]
+
+
+def in_turns(commands: Mapping[str, Sequence[object]], repeats: int = REPEATS) -> dict[str, Cost]:
+    """Each round runs every command once, so that a machine whose speed drifts favours none."""
+    rounds = [[_run(it) for it in commands.values()] for _ in range(repeats)]
+    costs = {}
+    for name, runs in zip(commands, zip(*rounds, strict=True), strict=True):
+        wall, cpu, megabytes, outputs = zip(*runs, strict=True)
+        costs[name] = Cost(Median(wall), Median(cpu), median(megabytes), list(outputs))
+    return costs
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = REPEATS) -> Median:

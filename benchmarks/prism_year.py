@@ -10,7 +10,7 @@ import yaml
 
 from benchmarks.exposure_parts.accuracy import weights_file
 from benchmarks.exposure_parts.data import regions
-from benchmarks.harness import CROPYIELD, REPEATS, measure, print_table, scratch
+from benchmarks.harness import CROPYIELD, in_turns, measure, print_table, scratch
 from cropyield_cli.datasets.grids.calendars import days_of
 from cropyield_cli.simulate.field import Field
 from tests.simulate.country import coastline
@@ -37,14 +37,13 @@ def write_study(format: Literal["bil", "geotiff"]) -> Path:
 
 
 def compare(format: Literal["bil", "geotiff"]) -> list[list[str]]:
-    """Both have cropyield's weights at hand. The script checks no file, and runs once."""
+    """Both have cropyield's weights at hand. The script checks no file."""
     study = write_study(format)
     output, saved = study.parent / "out", study.parent / "plain.npy"
     measure([*CROPYIELD, "run", study, "--output", output])  # compiles the kernels and builds the weights
-    ours = measure([*CROPYIELD, "run", study, "--output", output, "--force"], REPEATS)
-    ingest = measure([*CROPYIELD, "ingest", study, "--output", output, "--force"], REPEATS)
-    weights = weights_file(output)
-    plain = measure([sys.executable, "-m", "benchmarks.prism_year_peer", study.parent / "prism", weights, saved])
+    script = [sys.executable, "-m", "benchmarks.prism_year_peer", study.parent / "prism", weights_file(output), saved]
+    commands = {it: [*CROPYIELD, it, study, "--output", output, "--force"] for it in ("ingest", "run")}
+    ingest, ours, plain = in_turns(commands | {"plain": script}).values()
     monthly = pd.read_parquet(output / "exposure/prism.parquet")[MEASURES].to_numpy()
     difference = np.abs(monthly - np.load(saved).reshape(monthly.shape)).max()
     runs = {"plain rasterio": plain, "cropyield, ingest and exposure": ours, "of which ingest": ingest}
