@@ -43,6 +43,8 @@ class TableWeather(WeatherSource, DatedTable):
 
     @model_validator(mode="after")
     def _keys_apply(self) -> Self:
+        if unread := next((it for it in self.units if it in VARIABLES and it not in self.variables()), None):
+            raise ValueError(f"units: '{unread}' is read only if you name its column; add it to `columns`")
         check_keys(self.units, ["temperature", *self.variables()], "units: ")
         check_keys(self.accept, self.variables(), "accept: ")
         if len(self.variables()) > MOST_VARIABLES:

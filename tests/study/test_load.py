@@ -79,6 +79,7 @@ def test_saved_settings_load_as_the_same_study(load):
         ("models.m1.trned=linear", "models.m1: unknown key 'trned'. Did you mean 'trend'?"),
         ("regions.columns.latt=y", "regions.columns: unknown key 'latt'. Did you mean 'lat'?"),
         ("weather.observed={dataset: cf, path: a, units: {precp: mm}}", "weather.observed.units: unknown key 'precp'"),
+        ("weather.observed={dataset: table, path: a, units: {vpd: kPa}}", "'vpd' is read only if you name its column"),
         ("weather.observed={dataset: ghcn, path: a, accept: tmn}", "accept: unknown key 'tmn'. Did you mean 'tmin'?"),
         ("outlook.area={path: a.csv, units: {aera: ha}}", "outlook.area.units: unknown key 'aera'"),
         ("scenarios.c={changes: {path: a, columns: {gcm: b}}, years: [2050, 2060]}", "changes.columns: unknown key"),
