@@ -63,6 +63,11 @@ def _run_command() -> None:
         _refuse(f"{error}. Check the path, its permissions and the free space, then run again.", UserError.status)
 
 
+# Python keeps frames in blocks of 16 kB, and maps and unmaps one for each call that crosses a block's end: thousands of
+# times while libraries load. A frame this large gets a block with room for all the calls below it.
+_run_command.__code__ = _run_command.__code__.replace(co_stacksize=2**16)
+
+
 def _keep_freed_memory(cores: int) -> None:
     """Arrays of a few megabytes come and go by the thousand, and glibc would have the system clear each one anew."""
     # A virtual machine often has to fetch each huge page from its host, which takes five times as long as small ones.
