@@ -21,15 +21,14 @@ class RegionDays:
     tile: Tile
     measures: Measures
     window: Window
-    opens: Indices
-    """(slot,) the day on which each region's season may start. Its soil is spun up for as long before that."""
     ground: Reals
 
     @classmethod
     def of(cls, tile: Tile, measures: Measures, window: Window, opens: Indices) -> Self:
+        """Each slot's season may start on the day that it `opens`, and its soil is spun up for as long before that."""
         entries = slice(None if WATER in measures.groups else 0)
         ground = new_ground(tile.shares.lat[entries], (opens - window.lead)[tile.slot[entries]])
-        return cls(tile, measures, window, opens, ground)
+        return cls(tile, measures, window, ground)
 
     def copy(self) -> Self:
         return replace(self, ground=self.ground.copy())
@@ -52,8 +51,8 @@ class RegionDays:
         tmin, tmax, weight, starts = weather[TMIN], weather[TMAX], tile.shares.weight, tile.starts
         if WATER in groups and RAIN in weather:
             rain, hot = weather[RAIN], np.float32(self.measures.dry_heat_above)
-            if day < self.opens.max():
-                rain = np.where(day + np.arange(len(rain))[:, None] < self.opens[tile.slot], np.nan, rain)
+            if day < (soil_starts := self.ground[3] + self.window.lead).max():
+                rain = np.where(day + np.arange(len(rain))[:, None] < soil_starts, np.nan, rain)
             sun = self.window.sun[day:]
             kernels.add_water(tmin, tmax, rain, sun, weight, starts, self.ground, hot, sums[groups[WATER]])
         if sums.size:

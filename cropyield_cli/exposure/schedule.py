@@ -121,7 +121,7 @@ def _tasks(specs: list[PieceSpec], workers: int | None) -> list[Task]:
 
 
 def _most_in_a_task(spec: PieceSpec, tiles: list[Tile]) -> int:
-    """Each piece holds a tile's days, and about twice as many of the regions that span tiles."""
+    """Each piece holds at most a tile's days, and about twice as many of the regions that span tiles."""
     regions = max((len(it.regions) for it in tiles), default=1) * (3 if len(tiles) > 1 else 1)
     room = max(int(PASS_BYTES / (4 * spec.measures.size * spec.window.days * regions)), 1)
     return min(room, MOST_COMPLETIONS if spec.years_back else MOST_YEARS)

@@ -91,8 +91,8 @@ class TileSums:
         window, season = variant.window, variant.season
         self.day = 0
         self._region_days = RegionDays.of(tile, measures, window, season.timing.opens(tile.regions, window))
-        self._unfinished = np.empty((np.count_nonzero(~tile.whole), measures.size, window.days), np.float32)
-        self._all_days: list[Reals] = []
+        self._kept = np.flatnonzero(~tile.whole | season.timing.follows_weather)
+        self._days = np.empty((measures.size, window.days, len(self._kept)), np.float32)
         self._periods = None
         if not season.timing.follows_weather:
             self._periods = PeriodSums.empty(season.days(dict, tile.regions, window), measures)
@@ -100,7 +100,7 @@ class TileSums:
     def copy(self) -> Self:
         other = copy.copy(self)
         other._region_days, other._periods = self._region_days.copy(), copy.deepcopy(self._periods)
-        other._unfinished, other._all_days = self._unfinished.copy(), self._all_days.copy()
+        other._days = self._days.copy()
         return other
 
     def add(self, weather: Days) -> None:
@@ -113,18 +113,14 @@ class TileSums:
             return
         if self._rain_coverage is not None:
             sums[self._measures.groups[RAIN]] *= self._rain_coverage[days][:, tile.regions]
-        self._unfinished[..., first : days.stop - window.lead] = sums.transpose(2, 0, 1)[~tile.whole]
+        self._days[:, first : days.stop - window.lead] = sums.take(self._kept, axis=2)
         if self._periods:
             self._periods.add(sums, first, self._measures)
-        else:
-            self._all_days.append(sums)
 
     def part(self, probes: Probes, impossible: int) -> TilePart:
         tile, variant = self._tile, self._variant
-        sums = self._periods or PeriodSums.of(
-            np.concatenate(self._all_days, axis=1), tile.regions, variant.window, variant.season, self._measures
-        )
-        return TilePart(sums, self._unfinished, probes, impossible)
+        sums = self._periods or PeriodSums.of(self._days, tile.regions, variant.window, variant.season, self._measures)
+        return TilePart(sums, np.moveaxis(self._days, -1, 0)[~tile.whole[self._kept]], probes, impossible)
 
 
 class WholeYear:

@@ -102,7 +102,7 @@ def truth_beside_estimates(job: Job) -> str:
         return "The study states no `truth` to compare with."
     for model in job.study.models:
         fitted = SavedFit(job.store, model).table("coefficients")
-        if set(fitted.get("term", [])) == set(truth.coefficients):
+        if set(fitted["term"]) == set(truth.coefficients):
             for term, *estimated in fitted[["term", "estimate", "lower", "upper"]].itertuples(index=False):
                 rows.append(_row(model, term, "{:.3g}", truth.coefficients[term], *estimated))
     summary = read_table(job.store.path(SUMMARY))
